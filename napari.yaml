@@ -1,0 +1,1 @@
+napari_mcaunet/napari.yaml

@@ -1,0 +1,1 @@
+"""napari-mcaunet: segment, correct and fine-tune MCA-UNet on chest CT and fundus photographs."""

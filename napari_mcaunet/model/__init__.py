@@ -1,0 +1,1 @@
+"""The network, its input, its file and the back ends that run it. No Qt."""

@@ -1,0 +1,3 @@
+name: napari-mcaunet
+display_name: MCA-UNet
+contributions: {}

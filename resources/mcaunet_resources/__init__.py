@@ -1,0 +1,6 @@
+"""The bundled models, their cards and the sample scans."""
+
+from pathlib import Path
+
+MODELS = Path(__file__).parent / "models"
+SAMPLES = Path(__file__).parent / "samples"

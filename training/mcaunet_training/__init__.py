@@ -1,0 +1,1 @@
+"""Training for MCA-UNet: data sets, augmentation, loss, loop, metrics, recipes and jobs."""
