@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -109,11 +109,19 @@ def decide(logits: Floats, numbers: Sequence[int]) -> LabelMap:
     return labels
 
 
+class Planes(Protocol):
+    """A float16 array for each slice, in memory or in a file."""
+
+    def __getitem__(self, index: int, /) -> Any: ...
+    def __setitem__(self, index: int, values: Any, /) -> None: ...
+
+
 @dataclass(frozen=True, eq=False)
 class Prediction:
-    """Logits of (slice, side output, class, network rows, network columns) in float16. Side 0 is side output 1."""
-
-    logits: NDArray[np.float16]
+    logits: Planes
+    """For each slice, (side output, class, network rows, network columns). Side 0 is side output 1."""
+    inputs: Planes
+    """What the network saw of each slice, as (channel, network rows, network columns). The tools follow its edges."""
     placement: Placement
     classes: ClassSet
     model: str
@@ -127,7 +135,7 @@ class Prediction:
 
     def mean_logits(self, index: int, sides: Sequence[int] = (0,), outputs: slice = slice(None)) -> Floats:
         """One slice's logits on the network's grid, averaged over side outputs."""
-        first, *others = (np.asarray(self.logits[index, side, outputs], np.float32) for side in sides)
+        first, *others = (np.asarray(self.logits[index][side, outputs], np.float32) for side in sides)
         return sum(others, first) / np.float32(len(sides)) if others else first
 
     def findings(self, index: int, sides: Sequence[int] = (0,)) -> LabelMap:
@@ -138,7 +146,7 @@ class Prediction:
 
     def probabilities(self, index: int, side: int = 0, outputs: slice = slice(None)) -> Floats:
         """Each class's probability on the scan's grid, as (class, rows, columns); 0 outside the crop."""
-        logits = self.placement.resize(self.logits[index, side, outputs])
+        logits = self.placement.resize(self.logits[index][side, outputs])
         whole = np.zeros((len(logits), *self.placement.plane), np.float32)
         whole[:, *self.placement.box] = sigmoid(logits)
         return whole

@@ -1,13 +1,15 @@
 """A scan in memory, the same whichever file it came from."""
 
+import hashlib
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from napari_mcaunet.imaging.classes import Modality
+from napari_mcaunet.imaging.geometry import Geometry
 
 LabelMap = NDArray[np.uint8]
 Mask = NDArray[np.bool_]
@@ -22,13 +24,6 @@ class Source:
     selector: str = ""
     """Which volume, where the files hold several."""
 
-    def to_dict(self) -> dict[str, Any]:
-        return {"paths": [str(path) for path in self.paths], "selector": self.selector}
-
-    @classmethod
-    def from_dict(cls, data: dict[str, Any]) -> Self:
-        return cls(tuple(Path(path) for path in data["paths"]), data["selector"])
-
 
 @dataclass(frozen=True)
 class Details:
@@ -41,24 +36,6 @@ class Details:
     description: str = ""
     eye: str = ""
     """'left' or 'right'."""
-
-
-@dataclass(frozen=True, eq=False)
-class Geometry:
-    """How the scan's axes lie in the patient. Lengths are millimetres, and None where the file gives none."""
-
-    pixel_spacing: tuple[float, float] | None = None
-    """Between rows and between columns."""
-    positions: NDArray[np.float64] | None = None
-    """Of each slice along the slice normal, rising with the slice index."""
-    oriented: bool = False
-    """Whether the file says where the patient's left and front are."""
-
-    @property
-    def spacing(self) -> tuple[float, float, float]:
-        """Typical step along each axis, with 1 for what is unknown. For display, not for measuring."""
-        step = 1.0 if self.positions is None or len(self.positions) < 2 else float(np.median(np.diff(self.positions)))
-        return (step, *(self.pixel_spacing or (1.0, 1.0)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +53,7 @@ class Scan:
     """Identity: a hash of the instance UIDs, or of pixels and geometry. It survives moving the files."""
     name: str
     """Short, and safe as a file name."""
-    geometry: Geometry = field(default_factory=Geometry)
+    geometry: Geometry
     details: Details = field(default_factory=Details)
     source: Source | None = None
 
@@ -88,3 +65,10 @@ class Scan:
     @property
     def hounsfield(self) -> bool:
         return self.pixels.dtype != np.uint8
+
+
+def content_key(pixels: NDArray[Any], geometry: Geometry) -> str:
+    """The identity of a scan that has no UIDs."""
+    digest = hashlib.sha256(f"{pixels.shape} {(geometry.affine.round(3) + 0.0).tolist()}".encode())
+    digest.update(np.ascontiguousarray(pixels).data)
+    return digest.hexdigest()[:32]

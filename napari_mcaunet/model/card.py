@@ -18,12 +18,19 @@ METADATA_KEY = "mcaunet"
 
 
 @dataclass(frozen=True)
+class Preparation:
+    size: int
+    """The side of a CT slice, or the longer side of a photograph."""
+    clahe: bool = False
+    """Whether a photograph is equalised as in the paper, instead of having its background subtracted."""
+
+
+@dataclass(frozen=True)
 class Card:
     name: str
     modality: Modality
     classes: ClassSet
-    size: int
-    """The preparation's one setting: the side of a CT slice, or the longer side of a photograph."""
+    preparation: Preparation
     architecture: str = "mca-unet"
     parent: str = ""
     """The hash of the model that this one started from."""
@@ -38,7 +45,11 @@ class Card:
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Self:
-        typed = {"modality": Modality(data["modality"]), "classes": ClassSet.from_dict(data["classes"])}
+        typed: dict[str, Any] = {
+            "modality": Modality(data["modality"]),
+            "classes": ClassSet.from_dict(data["classes"]),
+            "preparation": Preparation(**data["preparation"]),
+        }
         return cls(**{key: value for key, value in data.items() if key != "format"} | typed)
 
 

@@ -145,8 +145,8 @@ class MCAUNet(nn.Module):
         )
         self.decoder = nn.ModuleList(Decoder(level, outputs, block, skips[level], attention) for level in range(4))
 
-    def decode(self, padded: Tensor) -> tuple[list[Tensor], Tensor]:
-        """Side outputs 1 to 4 and the last decoder's features, for an input whose sides are multiples of 16."""
+    def sides(self, padded: Tensor) -> list[Tensor]:
+        """`forward` for an input whose sides are multiples of 16."""
         x, encoded = padded, []
         for level, stage in enumerate(self.encoder):
             x = stage(F.max_pool2d(x, 2) if level else x)
@@ -156,9 +156,8 @@ class MCAUNet(nn.Module):
             assert isinstance(decoder, Decoder)
             x = decoder(x, encoded)
             sides.insert(0, decoder.head(x))
-        return sides, x
+        return sides
 
     def forward(self, x: Tensor) -> list[Tensor]:
         """Logits of side outputs 1 to 4, each (batch, output, rows, columns). The first is the prediction."""
-        sides, _ = self.decode(pad_input(x))
-        return [side[..., : x.shape[-2], : x.shape[-1]] for side in sides]
+        return [side[..., : x.shape[-2], : x.shape[-1]] for side in self.sides(pad_input(x))]

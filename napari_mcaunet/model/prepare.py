@@ -11,11 +11,12 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from napari_mcaunet.imaging.classes import Modality
+from napari_mcaunet.imaging.content import LUNG_WINDOW
 from napari_mcaunet.imaging.errors import UserError
 from napari_mcaunet.imaging.prediction import Placement
+from napari_mcaunet.model.card import Card, Preparation
 
 CHANNELS = {Modality.CT: 1, Modality.FUNDUS: 3}
-LUNG_WINDOW = (-1350.0, 150.0)
 _LIT = 20
 _FUNDUS_SIZE, _BLUR_SIGMA, _RIM = 1280, 40.0, 4
 """The blur and the rim are in pixels at this size, and scale with it."""
@@ -32,33 +33,49 @@ def resize(x: Tensor, size: tuple[int, int]) -> Tensor:
     return F.interpolate(x, size, mode="bilinear", antialias=True, align_corners=False)
 
 
-def prepare(
-    pixels: NDArray[Any], modality: Modality, size: int, device: torch.device | str = "cpu"
-) -> tuple[Tensor, Placement]:
+def prepare(pixels: NDArray[Any], card: Card, device: torch.device | str = "cpu") -> tuple[Tensor, Placement]:
     """The float32 input of (slice, channel, rows, columns) for some slices of `Scan.pixels`, and where it lies."""
-    return _PREPARE[modality](as_tensor(pixels, device), size)
+    return _PREPARE[card.modality](as_tensor(pixels, device), card.preparation)
 
 
-def _prepare_ct(slices: Tensor, size: int) -> tuple[Tensor, Placement]:
+def _prepare_ct(slices: Tensor, settings: Preparation) -> tuple[Tensor, Placement]:
+    size = settings.size
     low, high = (0.0, 255.0) if slices.dtype == torch.uint8 else LUNG_WINDOW
     small = resize(slices[:, None].to(torch.float32, copy=True).clamp_(low, high), (size, size))
     rows, columns = slices.shape[1:]
     return (small - low) * (2 / (high - low)) - 1, Placement((rows, columns), (0, 0, rows, columns), (size, size))
 
 
-def _prepare_fundus(photographs: Tensor, size: int) -> tuple[Tensor, Placement]:
+def _prepare_fundus(photographs: Tensor, settings: Preparation) -> tuple[Tensor, Placement]:
+    size = settings.size
     (photograph,) = photographs
     red, green, blue = photograph.unbind(-1)
     lit = (torch.maximum(torch.maximum(red, green), blue) > _LIT).view(torch.uint8)
     (top, height), (left, width) = (_lit_span(lit, axis) for axis in (1, 0))
     rows, columns = (max(round(side * size / max(height, width)), 1) for side in (height, width))
     placement = Placement((lit.shape[0], lit.shape[1]), (top, left, height, width), (rows, columns))
-    x = resize(photograph[placement.box].permute(2, 0, 1).contiguous()[None].float(), (rows, columns))[0]
+    x = _shrink(photograph[placement.box], (rows, columns))
+    if settings.clahe:
+        return _equalise(x)[None], placement
     retina = _erode(x.amax(0) > _LIT, round(_RIM * size / _FUNDUS_SIZE)).float()
     blurred = _blur(torch.cat([x * retina, retina[None]]), _BLUR_SIGMA * size / _FUNDUS_SIZE)
     detail = (x - blurred[:3] / blurred[3].clamp(min=1e-3)) * retina
     contrast = detail[1].abs().sum() / retina.sum().clamp(min=1)
     return (detail / (2 * contrast + 1))[None], placement
+
+
+def _shrink(crop: Tensor, size: tuple[int, int]) -> Tensor:
+    """`resize`, across and then down. On a CPU the first pass goes in bands, whose floats stay in the cache."""
+    bands = crop.split(64 if crop.is_cpu else len(crop))
+    narrow = [resize(band.permute(2, 0, 1)[None].float(), (len(band), size[1])) for band in bands]
+    return resize(torch.cat(narrow, 2), size)[0].contiguous()
+
+
+def _equalise(x: Tensor) -> Tensor:
+    from skimage.exposure import equalize_adapthist
+
+    equalised = equalize_adapthist((x / 255).clamp(0, 1).permute(1, 2, 0).cpu().numpy(), clip_limit=0.01)
+    return as_tensor(equalised, x.device).float().permute(2, 0, 1) * 2 - 1
 
 
 def _lit_span(lit: Tensor, axis: int) -> tuple[int, int]:

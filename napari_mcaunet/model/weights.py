@@ -19,11 +19,9 @@ def new_network(card: Card) -> MCAUNet:
 def load_model(model: str | Path) -> tuple[MCAUNet, Card]:
     """The network in float32 on the CPU, in evaluation mode."""
     card, path = read_card(model), model_path(model)
-    with torch.device("meta"):
-        network = new_network(card)
-    state = {name: value.float() if value.is_floating_point() else value for name, value in load_file(path).items()}
+    network = new_network(card)
     try:
-        network.load_state_dict(state, assign=True)
+        network.load_state_dict(load_file(path))
     except RuntimeError as error:
         raise UserError(f"{path} does not hold the weights of an MCA-UNet with its card's classes.") from error
     return network.eval(), card

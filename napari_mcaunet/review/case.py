@@ -1,5 +1,6 @@
 """The open case: the one owner of a reader's labels, their origins, the approvals and the undo stack."""
 
+import threading
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -37,7 +38,7 @@ class _Step:
 
 
 class Case:
-    """Read the arrays freely; change them only through the methods. Use it from one thread."""
+    """Read the arrays freely; change them only through the methods. Edit it from one thread."""
 
     def __init__(self, scan: Scan, classes: ClassSet) -> None:
         self.scan = scan
@@ -50,6 +51,8 @@ class Case:
         """Which slices have had a model's proposal."""
         self.prediction: Prediction | None = None
         self.listeners: list[Callable[[Event], None]] = []
+        self.lock = threading.RLock()
+        """Held while slices are half changed, so that another thread can copy one whole."""
         self._undo: list[_Step] = []
         self._redo: list[_Step] = []
 
@@ -84,9 +87,10 @@ class Case:
         for asked in edit.changes:
             change = self._allowed(asked)
             if change.where.size:
-                step.changes.insert(0, self._write(change))
-                step.approvals.setdefault(change.index, self.approvals[change.index])
-                self.approvals[change.index] = None
+                with self.lock:
+                    step.changes.insert(0, self._write(change))
+                    step.approvals.setdefault(change.index, self.approvals[change.index])
+                    self.approvals[change.index] = None
                 applied.append(change)
         return self._record(step, applied, merge)
 
@@ -107,10 +111,11 @@ class Case:
             self.apply(Edit(NEW_PROPOSAL, changes), merge=True)
             return
         # The first proposal is no undo step, and undoing a stroke made before it arrived uncovers it.
-        self.proposed[index] = True
         changes = [self._allowed(change) for change in changes]
-        for change in changes:
-            self._write(change)
+        with self.lock:
+            self.proposed[index] = True
+            for change in changes:
+                self._write(change)
         for step in self._undo:
             step.changes = [_rebased(old, (findings, anatomy)) if old.index == index else old for old in step.changes]
         self._redo = [step for step in self._redo if index not in step.approvals]
@@ -152,9 +157,10 @@ class Case:
         return inverse
 
     def _swap(self, step: _Step) -> _Step:
-        inverse = _Step(step.action, [self._write(change) for change in step.changes][::-1])
-        for index, approval in step.approvals.items():
-            inverse.approvals[index], self.approvals[index] = self.approvals[index], approval
+        with self.lock:
+            inverse = _Step(step.action, [self._write(change) for change in step.changes][::-1])
+            for index, approval in step.approvals.items():
+                inverse.approvals[index], self.approvals[index] = self.approvals[index], approval
         return inverse
 
     def _record(self, step: _Step, applied: Sequence[Change], merge: bool) -> bool:

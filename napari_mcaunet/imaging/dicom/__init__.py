@@ -1,0 +1,1 @@
+"""DICOM: series in, SEG and SR out, and DICOMweb."""

@@ -1,0 +1,1 @@
+"""The project store: a folder with one SQLite file, models, jobs and a cache."""
