@@ -1,0 +1,1 @@
+"""Data sets in every layout that is read, as one kind of entry. No torch."""

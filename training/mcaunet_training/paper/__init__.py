@@ -1,0 +1,1 @@
+"""The paper: its ablations, its baselines and its tables."""
