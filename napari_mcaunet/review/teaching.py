@@ -48,11 +48,11 @@ class Taught:
     """How many of the slices were seen and approved."""
 
 
-def lessons(project: Project, reading: Reading, plane: tuple[int, ...] = (1,)) -> Iterator[Lesson]:
+def lessons(project: Project, reading: Reading, plane: tuple[int, ...] = (-1,)) -> Iterator[Lesson]:
     """Without `plane`, the planes come out flat."""
     seen = set(reading.seen)
     for stored in stored_slices(project, reading):
-        planes = unpack(stored.packed, plane).reshape(4, *(plane if len(plane) == 2 else (-1,)))
+        planes = unpack(stored.packed).reshape(4, *plane)
         checked = stored.approval if stored.number in seen else None
         if checked is not None or (planes[2:] == Origin.SET).any():
             yield Lesson(stored.number, planes, checked)

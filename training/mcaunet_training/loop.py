@@ -43,11 +43,15 @@ def mixed_precision(device: torch.device, *, wanted: bool = True) -> torch.autoc
 
 
 @torch.no_grad()
+def predict_sides(network: nn.Module, image: Tensor) -> list[Tensor]:
+    with mixed_precision(image.device):
+        sides = network.eval()(image.float().contiguous(memory_format=torch.channels_last))
+    return [side.float() for side in sides]
+
+
 def predict(network: nn.Module, image: Tensor) -> Tensor:
     """Logits of side output 1."""
-    with mixed_precision(image.device):
-        logits: Tensor = network.eval()(image.float().contiguous(memory_format=torch.channels_last))[0]
-    return logits.float()
+    return predict_sides(network, image)[0]
 
 
 def judged_batches(examples: Sequence[Example], most: int) -> list[Batch]:

@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from mcaunet_training import adapt
+from mcaunet_training import adapt, distributed
 from mcaunet_training.datasets.entry import Entry, Notify
 from mcaunet_training.examples import Example, prepare_entry
 from mcaunet_training.loop import Report, Trainer, judged_batches
@@ -20,7 +20,8 @@ from mcaunet_training.paper.variants import build_network
 from mcaunet_training.recipe import Recipe
 from napari_mcaunet.imaging.errors import UserError
 from napari_mcaunet.model.card import Card, model_hash, read_card
-from napari_mcaunet.model.weights import load_model
+from napari_mcaunet.model.devices import choose_device, out_of_memory
+from napari_mcaunet.model.weights import load_model, save_model
 
 _JUDGED_CROPS = 8
 
@@ -36,6 +37,19 @@ class Run:
     report: Report = lambda progress: None
     began: float = field(default_factory=time.monotonic)
     """The recipe's minutes count from here."""
+
+
+def train_to_file(entries: Sequence[Entry], run: Run, output: Path, device: str = "auto") -> None:
+    """Under torchrun every process calls this, and the first one writes."""
+    with distributed.joined(choose_device(device)) as own:
+        try:
+            network, card = train(prepare_examples(entries, run, own), run)
+        except (RuntimeError, MemoryError) as error:
+            if out_of_memory(error):
+                raise UserError(f"Training ran out of memory on {own}; use a smaller batch or crop.") from error
+            raise
+        if distributed.rank() == 0:
+            save_model(output, network, card)
 
 
 def prepare_examples(entries: Sequence[Entry], run: Run, device: torch.device) -> list[Example]:

@@ -13,6 +13,6 @@ def pack(planes: NDArray[Any]) -> bytes:
     return bytes(imagecodecs.zstd_encode(np.ascontiguousarray(planes).data, level=1))
 
 
-def unpack(data: bytes, plane: tuple[int, ...]) -> LabelMap:
-    """As (plane, rows, columns)."""
-    return np.frombuffer(imagecodecs.zstd_decode(data), np.uint8).reshape(-1, *plane)
+def unpack(data: bytes) -> LabelMap:
+    """The bytes, flat."""
+    return np.frombuffer(imagecodecs.zstd_decode(data), np.uint8)

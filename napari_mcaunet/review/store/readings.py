@@ -115,7 +115,8 @@ def stored_slices(project: Project, reading: Reading, revision: int | None = Non
 def load_case(project: Project, reading: Reading, scan: Scan, classes: ClassSet, revision: int | None = None) -> Case:
     case = Case(scan, classes)
     for stored in stored_slices(project, reading, revision):
-        for target, plane in zip((*case.labels, *case.origins), unpack(stored.packed, scan.shape[1:]), strict=True):
+        planes = unpack(stored.packed).reshape(4, *scan.shape[1:])
+        for target, plane in zip((*case.labels, *case.origins), planes, strict=True):
             if plane.any():  # pages of zeros that are never written take no memory
                 target[stored.number] = plane
         case.approvals[stored.number], case.proposed[stored.number] = stored.approval, stored.proposed
@@ -123,9 +124,9 @@ def load_case(project: Project, reading: Reading, scan: Scan, classes: ClassSet,
     return case
 
 
-def stored_proposals(project: Project, reading: Reading, plane: tuple[int, int]) -> Iterator[tuple[int, LabelMap]]:
-    """The findings that the reading's model proposed for each slice."""
+def stored_proposals(project: Project, reading: Reading) -> Iterator[tuple[int, LabelMap]]:
+    """The findings that the reading's model proposed for each slice, flat."""
     query = "SELECT slice, planes FROM proposals WHERE case_id = ? AND model = ? ORDER BY slice"
     with project.read() as db:
         rows = db.execute(query, (reading.case_id, reading.model)).fetchall()
-    return ((index, unpack(packed, plane)[0]) for index, packed in rows)
+    return ((index, unpack(packed).reshape(2, -1)[0]) for index, packed in rows)

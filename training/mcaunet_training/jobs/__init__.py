@@ -1,0 +1,1 @@
+"""Training jobs: self-contained folders that a process of their own runs."""
