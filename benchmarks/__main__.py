@@ -8,7 +8,19 @@ import sys
 
 from benchmarks.common import hardware
 
-NAMES = ("network", "volume", "photograph", "window", "memory", "gpu", "precision", "clicks", "loop", "crash", "worklist")
+NAMES = (
+    "network",
+    "volume",
+    "photograph",
+    "window",
+    "memory",
+    "gpu",
+    "precision",
+    "clicks",
+    "loop",
+    "crash",
+    "worklist",
+)
 
 
 def main() -> None:

@@ -2,9 +2,12 @@
 
 import os
 import secrets
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from napari_mcaunet.imaging.errors import UserError
 
 
 @contextmanager
@@ -22,3 +25,21 @@ def atomic_path(target: Path) -> Iterator[Path]:
         raise
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic_folder(target: Path) -> Iterator[Path]:
+    """The same for a folder. One that is there already is replaced."""
+    draft, old = (target.with_name(f".{secrets.token_hex(4)}") for _ in range(2))
+    draft.mkdir(parents=True)
+    try:
+        yield draft
+        if target.exists():
+            target.rename(old)
+        draft.rename(target)
+        shutil.rmtree(old, ignore_errors=True)
+    except UserError as error:
+        error.args = (str(error).replace(str(draft), str(target)),)
+        raise
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from napari_mcaunet.imaging import pictures, volumes
+from napari_mcaunet.imaging.classes import Modality
 from napari_mcaunet.imaging.errors import UserError, reading
 from napari_mcaunet.imaging.scan import Details, Source
 
@@ -21,7 +22,8 @@ class Found:
     name: str
     details: Details = field(default_factory=Details)
     slices: int | None = None
-    """Where the listing has seen it."""
+    modality: Modality | None = None
+    """Both are known from the listing for DICOM only."""
 
 
 @dataclass
@@ -117,4 +119,6 @@ def _add_dicom(paths: list[Path], listing: Listing) -> None:
         more = f" (and {len(others)} more beside it)" if others else ""
         (listing.skipped if harmless else listing.failed).append(f"{first}{more}{text}")
     for stack in assemble(frames):
-        listing.scans.append(Found(stack.source, stack.name, stack.frames[0].details, len(stack.frames)))
+        listing.scans.append(
+            Found(stack.source, stack.name, stack.frames[0].details, len(stack.frames), stack.frames[0].modality)
+        )

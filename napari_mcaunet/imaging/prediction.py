@@ -43,6 +43,14 @@ class Placement:
     def to_scan(self, coordinates: Any, axis: int) -> Any:
         return (coordinates + 0.5) * self.zoom[axis] - 0.5 + self.crop[axis]
 
+    def to_grid(self, plane: NDArray[Any], box: Box | None = None) -> NDArray[Any]:
+        """A slice of the scan at the centres of the network's pixels, in `box` or everywhere."""
+        rows, columns = (
+            np.rint(self.to_scan(np.arange(*span.indices(self.size[axis])), axis)).astype(np.intp)
+            for axis, span in enumerate(box or (slice(None), slice(None)))
+        )
+        return plane[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1][rows - rows[0]][:, columns - columns[0]]
+
     def scan_box(self, box: Box) -> Box:
         """The scan pixels whose centres lie in a box of the network's grid."""
         rows, columns = (
@@ -98,6 +106,33 @@ def _runs(flags: Mask) -> list[slice]:
     at = np.flatnonzero(flags)
     groups = np.split(at, np.flatnonzero(np.diff(at) > _TILE) + 1) if at.size else []
     return [slice(max(group[0] - 1, 0), min(group[-1] + 2, len(flags))) for group in groups]
+
+
+def bounds(mask: Mask, margin: int = 0) -> Box:
+    """The smallest box around a mask that is not empty, widened as far as the mask's edges allow."""
+    rows, columns = (
+        slice(max(int(at[0]) - margin, 0), min(int(at[-1]) + 1 + margin, size))
+        for at, size in zip(
+            (np.flatnonzero(mask.any(axis=1)), np.flatnonzero(mask.any(axis=0))), mask.shape, strict=True
+        )
+    )
+    return rows, columns
+
+
+def around(centre: Sequence[float], radius: float, shape: Sequence[int]) -> Box:
+    rows, columns = (
+        slice(max(round(at - radius), 0), min(round(at + radius) + 1, size))
+        for at, size in zip(centre, shape, strict=False)
+    )
+    return rows, columns
+
+
+def shifted(box: Box, origin: Box) -> Box:
+    """A box within `origin`, in the coordinates that `origin` itself is given in."""
+    rows, columns = (
+        slice(inner.start + outer.start, inner.stop + outer.start) for inner, outer in zip(box, origin, strict=True)
+    )
+    return rows, columns
 
 
 def decide(logits: Floats, numbers: Sequence[int]) -> LabelMap:

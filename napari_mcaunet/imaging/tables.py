@@ -21,13 +21,18 @@ def read_table(path: Path, key: str) -> dict[str, dict[str, str]]:
     lines = read_text(path).splitlines(keepends=True)
     for start, line in enumerate(lines):
         for delimiter in ",;\t|":
-            header = [cell.strip().lower() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])]
+            header = [
+                cell.strip().lower()
+                for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+            ]
             if key in header:
                 return _rows(path, lines, start, delimiter, header, key)
     raise UserError(f"{path} has no column named '{key}'.")
 
 
-def _rows(path: Path, lines: list[str], start: int, delimiter: str, header: list[str], key: str) -> dict[str, dict[str, str]]:
+def _rows(
+    path: Path, lines: list[str], start: int, delimiter: str, header: list[str], key: str
+) -> dict[str, dict[str, str]]:
     if twice := next((name for name in header if name and header.count(name) > 1), None):
         raise UserError(f"{path} has two columns named '{twice}'.")
     table: dict[str, dict[str, str]] = {}
@@ -37,7 +42,9 @@ def _rows(path: Path, lines: list[str], start: int, delimiter: str, header: list
         if not any(cells) or [cell.lower() for cell in cells] == header:
             continue
         if any(cells[len(header) :]):
-            raise UserError(f"{path}, line {line}, has more cells than the header; put quotes around text with '{delimiter}'.")
+            raise UserError(
+                f"{path}, line {line}, has more cells than the header; put quotes around text with '{delimiter}'."
+            )
         row = {name: cell for name, cell in zip(header, [*cells, *[""] * len(header)], strict=False) if name}
         if table.setdefault(row[key], row) != row:
             raise UserError(f"{path}, line {line}, gives '{row[key]}' again with other values.")

@@ -12,7 +12,7 @@ from torch.nn import functional as F
 
 from napari_mcaunet.imaging.classes import Modality
 from napari_mcaunet.imaging.errors import UserError
-from napari_mcaunet.imaging.prediction import Placement
+from napari_mcaunet.imaging.prediction import Placement, Planes, Prediction
 from napari_mcaunet.imaging.scan import LabelMap, Scan
 from napari_mcaunet.model.card import model_hash, model_path, read_card
 from napari_mcaunet.model.devices import choose_device, out_of_memory
@@ -31,6 +31,12 @@ class Batch:
     logits: Tensor
     inputs: Tensor
     placement: Placement
+
+    def store(self, prediction: Prediction) -> None:
+        logits, inputs = (each.half().contiguous().cpu().numpy() for each in (self.logits, self.inputs))
+        for at, index in enumerate(self.indices):
+            prediction.logits[index], prediction.inputs[index] = logits[at], inputs[at]
+            prediction.done[index] = True
 
 
 class Predictor:
@@ -62,6 +68,24 @@ class Predictor:
             size = self.card.preparation.size
             with self._lock:
                 self.backend(torch.zeros(1, CHANNELS[Modality.CT], size, size))
+
+    def blank(self, scan: Scan, first: Batch, planes: Callable[..., tuple[Planes, Planes]] | None = None) -> Prediction:
+        """A prediction with no slice filled in, kept in memory or in `planes(logits' shape, input's shape)`."""
+        shapes = (tuple(first.logits.shape[1:]), tuple(first.inputs.shape[1:]))
+        logits, inputs = (
+            planes(*shapes) if planes else (np.zeros((scan.shape[0], *each), np.float16) for each in shapes)
+        )
+        return Prediction(logits, inputs, first.placement, self.card.classes, self.hash, np.zeros(scan.shape[0], bool))
+
+    def predict(self, scan: Scan, progress: Callable[[int], object] = lambda count: None) -> Prediction:
+        """All four side outputs of the whole scan, in memory."""
+        prediction = None
+        for batch in self.in_order(scan, range(scan.shape[0])):
+            prediction = prediction or self.blank(scan, batch)
+            batch.store(prediction)
+            progress(len(batch.indices))
+        assert prediction is not None
+        return prediction
 
     def run(self, scan: Scan, wanted: Callable[[int], Sequence[int]]) -> Iterator[Batch]:
         """Run the slices that `wanted(count)` names, asking again after each batch until it names none."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from napari_mcaunet.imaging.classes import ClassSet
+from napari_mcaunet.imaging.errors import UserError
 from napari_mcaunet.imaging.prediction import Prediction
 from napari_mcaunet.imaging.scan import LabelMap, Scan
 from napari_mcaunet.review.edits import Change, Edit, Layer, Origin
@@ -71,6 +72,12 @@ class Case:
     def approved(self) -> bool:
         return None not in self.approvals
 
+    def predicted(self, index: int) -> Prediction:
+        """The prediction, for a tool that needs it on this slice."""
+        if self.prediction is None or not self.prediction.done[index]:
+            raise UserError("This needs the model's answer for the slice; segment the scan first.")
+        return self.prediction
+
     def is_approved(self, index: int) -> bool:
         return self.approvals[index] is not None
 
@@ -127,7 +134,9 @@ class Case:
         for layer in Layer:
             for index in range(len(self)):
                 values, origins = other.labels[layer][index].ravel(), other.origins[layer][index].ravel()
-                differs = (values != self.labels[layer][index].ravel()) | (origins != self.origins[layer][index].ravel())
+                differs = (values != self.labels[layer][index].ravel()) | (
+                    origins != self.origins[layer][index].ravel()
+                )
                 if (where := np.flatnonzero(differs)).size:
                     target.changes.append(Change.at(index, where, values[where], origins[where], layer))
         touched = {change.index for change in target.changes}

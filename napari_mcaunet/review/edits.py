@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from napari_mcaunet.imaging.prediction import Box
 from napari_mcaunet.imaging.scan import LabelMap, Mask
 
 
@@ -46,7 +47,7 @@ class Change:
         layer: Layer = Layer.FINDINGS,
     ) -> Self:
         full = (np.broadcast_to(np.asarray(each, np.uint8), where.shape) for each in (values, origins))
-        return cls(layer, int(index), where.astype(np.int32), *full)
+        return cls(layer, int(index), where.astype(np.int32, copy=False), *full)
 
     @classmethod
     def masked(
@@ -56,7 +57,25 @@ class Change:
         where = np.flatnonzero(mask)
         return cls.at(index, where, values.ravel()[where] if isinstance(values, np.ndarray) else values, origin, layer)
 
+    @classmethod
+    def boxed(
+        cls,
+        index: int,
+        columns: int,
+        box: Box,
+        mask: Mask,
+        values: LabelMap | int,
+        origin: Origin,
+        layer: Layer = Layer.FINDINGS,
+    ) -> Self:
+        """From a mask, and one value or an array of them, that cover `box` in a slice that is `columns` wide."""
+        down, across = np.nonzero(mask)
+        where = (down + box[0].start) * columns + across + box[1].start
+        return cls.at(index, where, values[mask] if isinstance(values, np.ndarray) else values, origin, layer)
+
     def only(self, keep: Mask) -> Self:
+        if keep.all():
+            return self
         return type(self)(self.layer, self.index, self.where[keep], self.values[keep], self.origins[keep])
 
 

@@ -15,6 +15,10 @@ if TYPE_CHECKING:
 _LOADING = threading.Lock()
 
 
+def ignore(*_: object) -> None:
+    """The default listener."""
+
+
 def get_predictor(model: str | Path, device: str = "auto") -> "Predictor":
     read_card(model)  # a wrong file is refused before the slow import
     with _LOADING:

@@ -19,15 +19,11 @@ from napari_mcaunet.imaging.prediction import Placement
 from napari_mcaunet.imaging.scan import Floats, Scan
 from napari_mcaunet.model.card import model_path, read_card
 from napari_mcaunet.review.store.project import Project, is_project
-from napari_mcaunet.workflow.predictors import get_predictor, model_for
+from napari_mcaunet.workflow.predictors import get_predictor, ignore, model_for
 
 if TYPE_CHECKING:
     from mcaunet_training.loop import Report
     from mcaunet_training.metrics import Scores
-
-
-def ignore(*_: object) -> None:
-    """The default listener."""
 
 
 def evaluate(

@@ -1,23 +1,30 @@
 """What makes fine-tuning on a few corrections safe: rehearsal, and blending the result with its parent."""
 
+import copy
+import time
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 
-from mcaunet_training.augment import Batch
+from mcaunet_training.augment import Batch, Crop, make_batch
 from mcaunet_training.examples import Example, as_bytes, spots_of
-from mcaunet_training.loop import judge, predict
+from mcaunet_training.loop import judge, judged_batches, predict
+from mcaunet_training.planning import default_recipe
 from mcaunet_training.recipe import Recipe
 from napari_mcaunet.imaging.classes import ClassSet
-from napari_mcaunet.model.card import Card
+from napari_mcaunet.model.card import Card, read_card
 from napari_mcaunet.model.network import MCAUNet
 from napari_mcaunet.model.samples import sample_inputs
 from napari_mcaunet.model.weights import new_network
 
 Weights = dict[str, Tensor]
 _ENOUGH_PIXELS = 150
+_JUDGED_CROPS = 8
+_BLENDS = {0.0: 1.05, 0.5: 1.0, 1.0: 1.15}
+"""Each candidate, and what its loss is multiplied by."""
 
 
 def with_classes(parent: MCAUNet, old: ClassSet, card: Card) -> MCAUNet:
@@ -54,15 +61,21 @@ def redefined(parent: nn.Module, batches: Sequence[Batch]) -> Tensor:
     return torch.cat([dropped | gained, dropped.new_zeros(1)])
 
 
-def rehearsal(parent: nn.Module, card: Card, outputs: Tensor) -> list[Example]:
-    """The bundled samples with the parent's answers for `outputs`. They stand in for its training data."""
-    examples = []
-    for image in sample_inputs(card):
-        target = torch.sigmoid(predict(parent, image.to(outputs.device)))[0]
+class Rehearsal:
+    """Stands in for the parent's training data: the bundled samples, freshly warped and re-windowed, with its answers."""
+
+    def __init__(self, parent: nn.Module, card: Card, outputs: Tensor, recipe: Recipe) -> None:
+        self._parent, self._side = copy.deepcopy(parent), recipe.crop
+        self._augment = default_recipe(card.modality, from_model=False).augment
         known = as_bytes(outputs.float())[:, None, None]
-        spots = spots_of(target[:-1] > 0.5)
-        examples.append(Example(image[0].to(target).half(), as_bytes(target), known, spots=spots, rehearsed=True))
-    return examples
+        self.examples = [
+            Example(x[0].to(known.device).half(), known.new_zeros(len(known), *x.shape[2:]), known, rehearsed=True)
+            for x in sample_inputs(card)
+        ]
+
+    def batch(self, crops: Sequence[Crop]) -> Batch:
+        batch = make_batch(crops, self._side, self._augment)
+        return replace(batch, target=torch.sigmoid(predict(self._parent, batch.image)))
 
 
 def with_mistakes(network: nn.Module, example: Example) -> Example:
@@ -77,10 +90,36 @@ def blend(network: nn.Module, parent: Weights, tuned: Weights, share: float) -> 
     )
 
 
-def choose_blend(network: nn.Module, parent: Weights, tuned: Weights, batches: Sequence[Batch], recipe: Recipe) -> float:
-    """How far to go from the parent, judged on patients that were not trained on."""
-    losses = {}
-    for share in (0.0, 0.5, 1.0):
-        blend(network, parent, tuned, share)
-        losses[share] = judge(network, batches, recipe)
-    return min(losses, key=losses.__getitem__)
+class Tuning:
+    """Looks at the parent before `network` is trained, and blends the two afterwards."""
+
+    def __init__(
+        self, network: nn.Module, parent: Path, card: Card, recipe: Recipe, training: Sequence[Example], validation: Sequence[Example]
+    ) -> None:
+        self._network, self._recipe, self._validation = network, recipe, validation
+        self._parent = copy.deepcopy(network.state_dict())
+        old, start = read_card(parent).classes.numbers, time.monotonic()
+        self._unlike = torch.tensor([*(number not in old for number in card.classes.numbers), False])
+        self._unlike = self._unlike.to(training[0].image.device)
+        """The outputs on which the parent has nothing to teach."""
+        if recipe.rehearsal or recipe.blend == "auto":
+            self._unlike |= redefined(network, judged_batches(training, _JUDGED_CROPS))
+        self.seconds_to_finish = len(_BLENDS) * (time.monotonic() - start) if validation else 0
+        self.rehearsal = Rehearsal(network, card, ~self._unlike, recipe) if recipe.rehearsal else None
+
+    def finish(self) -> float:
+        """Returns how far from the parent (0) towards the tuned weights (1) the network ends up."""
+        tuned = copy.deepcopy(self._network.state_dict())
+        share = self._choose(tuned) if self._recipe.blend == "auto" else self._recipe.blend
+        blend(self._network, self._parent, tuned, share)
+        return share
+
+    def _choose(self, tuned: Weights) -> float:
+        """Judged on patients that were not trained on. They are few, so halfway stands unless it is clearly beaten."""
+        if not self._validation:
+            return 1.0 if self._unlike.any() else 0.5
+        batches, losses = judged_batches(self._validation, _JUDGED_CROPS), {}
+        for share, handicap in _BLENDS.items():
+            blend(self._network, self._parent, tuned, share)
+            losses[share] = judge(self._network, batches, self._recipe) * (1 if self._unlike.any() else handicap)
+        return min(losses, key=losses.__getitem__)

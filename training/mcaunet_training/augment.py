@@ -30,6 +30,9 @@ class Batch:
     rehearsed: Tensor
     """As (crop, 1, 1, 1)."""
 
+    def __add__(self, other: "Batch") -> "Batch":
+        return Batch(*(torch.cat(pair) for pair in zip(vars(self).values(), vars(other).values(), strict=True)))
+
 
 def make_batch(crops: Sequence[Crop], side: int, settings: Augment) -> Batch:
     device, channels = crops[0].example.image.device, len(crops[0].example.image)
@@ -54,7 +57,9 @@ def _outside(channels: int) -> float:
 def _windows(crops: Sequence[Crop], side: int, settings: Augment) -> tuple[Tensor, NDArray[np.float64]]:
     """All that each crop can reach, stacked; and each centre's place within its window."""
     turn = math.sqrt(2) if settings.degrees else 1
-    reach = math.ceil(side * (turn * (1 + settings.stretch) / min(settings.zoom) + 2 * settings.shift) + 2 * settings.elastic)
+    reach = math.ceil(
+        side * (turn * (1 + settings.stretch) / min(settings.zoom) + 2 * settings.shift) + 2 * settings.elastic
+    )
     size = np.minimum(reach, np.max([crop.example.image.shape[1:] for crop in crops], axis=0))
     first = crops[0].example
     channels, outputs = len(first.image), len(first.target)
@@ -74,7 +79,12 @@ def _windows(crops: Sequence[Crop], side: int, settings: Augment) -> tuple[Tenso
 
 
 def _grid(
-    draws: NDArray[np.float64], centres: NDArray[np.float64], side: int, window: Sequence[int], settings: Augment, device: torch.device
+    draws: NDArray[np.float64],
+    centres: NDArray[np.float64],
+    side: int,
+    window: Sequence[int],
+    settings: Augment,
+    device: torch.device,
 ) -> Tensor:
     angle, (low, high) = np.radians(settings.degrees) * draws[:, 0], np.log(settings.zoom)
     zoom = np.exp(low + (high - low) * (draws[:, 1:2] + 1) / 2)
@@ -85,7 +95,9 @@ def _grid(
     extent = np.array(window[::-1])[:, None]
     theta = np.concatenate([turn * scale[:, None] * side, 2 * place[..., None] - extent], axis=2) / extent
     bends = draws[:, 8:58].reshape(-1, 2, 5, 5) * 2 * settings.elastic / extent[..., None]
-    theta_on, bends_on = (torch.tensor(each, dtype=torch.float32).to(device, non_blocking=True) for each in (theta, bends))
+    theta_on, bends_on = (
+        torch.tensor(each, dtype=torch.float32).to(device, non_blocking=True) for each in (theta, bends)
+    )
     grid = F.affine_grid(theta_on, [len(draws), 1, side, side], align_corners=False)
     if settings.elastic:
         grid = grid + F.interpolate(bends_on, (side, side), mode="bicubic", align_corners=True).permute(0, 2, 3, 1)

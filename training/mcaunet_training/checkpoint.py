@@ -31,7 +31,9 @@ class State:
     def save(self, path: Path) -> None:
         groups = {"modules": self.modules.state_dict(), "best": self.best}
         groups |= {str(number): state for number, state in self.optimiser.state_dict()["state"].items()}
-        tensors = {f"{g}/{name}": value.cpu().contiguous() for g, group in groups.items() for name, value in group.items()}
+        tensors = {
+            f"{g}/{name}": value.cpu().contiguous() for g, group in groups.items() for name, value in group.items()
+        }
         with atomic_path(path) as draft:
             draft.write_bytes(save(tensors, {"position": json.dumps(asdict(self.position))}))
 

@@ -29,7 +29,12 @@ def evaluate(entries: Iterable[Entry], classes: ClassSet, model: Logits, notify:
 
 
 def _add_slice(
-    pool: ThreadPoolExecutor, tallies: Sequence[Tally], classes: ClassSet, truth: Truth, logits: Floats, placement: Placement
+    pool: ThreadPoolExecutor,
+    tallies: Sequence[Tally],
+    classes: ClassSet,
+    truth: Truth,
+    logits: Floats,
+    placement: Placement,
 ) -> None:
     findings, anatomy = placement.label(logits[:-1], classes.numbers), placement.label(logits[-1:], (1,))
 

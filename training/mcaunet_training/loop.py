@@ -5,19 +5,23 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from mcaunet_training import distributed
-from mcaunet_training.augment import Batch, make_batch
+from mcaunet_training.augment import Batch, Crop, make_batch
 from mcaunet_training.checkpoint import State
 from mcaunet_training.examples import Example
 from mcaunet_training.loss import SideWeights, loss_sums, side_losses
 from mcaunet_training.recipe import Augment, Recipe
 from mcaunet_training.sampling import Sampler, fixed_crops
 from napari_mcaunet.imaging.errors import UserError
+
+if TYPE_CHECKING:
+    from mcaunet_training.adapt import Rehearsal
 
 CHECKPOINT_SECONDS = 20.0
 JUDGED_SIDE = 256
@@ -70,10 +74,16 @@ class Trainer:
     """Trains `network` in place. It and the examples lie on the same device."""
 
     def __init__(
-        self, network: nn.Module, examples: Sequence[Example], recipe: Recipe, validation: Sequence[Example] = ()
+        self,
+        network: nn.Module,
+        examples: Sequence[Example],
+        recipe: Recipe,
+        validation: Sequence[Example] = (),
+        rehearsal: "Rehearsal | None" = None,
     ) -> None:
         self.network, self.recipe, self.device = network, recipe, examples[0].image.device
-        self.sampler = Sampler(examples, recipe)
+        self.rehearsal = rehearsal
+        self.sampler = Sampler(examples, rehearsal.examples if rehearsal else (), recipe)
         self.validation = judged_batches(validation, 48) if validation and recipe.patience else []
         self.epoch = math.ceil(len(examples) / (recipe.batch * distributed.world()))
         self.weigh = SideWeights(recipe.sides).to(self.device)
@@ -124,7 +134,7 @@ class Trainer:
     def step(self, fraction: float) -> Tensor:
         recipe, position, optimiser = self.recipe, self.state.position, self.state.optimiser
         crops = self.sampler.crops(position.step, recipe.batch * distributed.world())
-        batch = make_batch(crops[distributed.rank() :: distributed.world()], recipe.crop, recipe.augment)
+        batch = self._batch(crops[distributed.rank() :: distributed.world()])
         with mixed_precision(self.device, wanted=recipe.bfloat16):
             sides = self._forward(batch.image)
         loss: Tensor = self.weigh(side_losses(distributed.total(self._sums(sides, batch)), recipe))
@@ -138,6 +148,13 @@ class Trainer:
         optimiser.step()
         position.step += 1
         return loss.detach()
+
+    def _batch(self, crops: Sequence[Crop]) -> Batch:
+        own, rehearsed = ([crop for crop in crops if crop.example.rehearsed == kind] for kind in (False, True))
+        batches = [make_batch(own, self.recipe.crop, self.recipe.augment)] if own else []
+        if rehearsed and self.rehearsal:
+            batches.append(self.rehearsal.batch(rehearsed))
+        return sum(batches[1:], batches[0])
 
     def _set_mode(self) -> None:
         self.network.train(not self.recipe.freeze_norm)

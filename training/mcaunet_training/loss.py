@@ -18,7 +18,15 @@ def loss_sums(sides: Sequence[Tensor], batch: Batch) -> Tensor:
         logits = side.float()
         entropy = F.binary_cross_entropy_with_logits(logits, batch.target, reduction="none")
         probability = torch.sigmoid(logits) * own
-        parts = (entropy * own, own, probability * batch.target, probability, batch.target * own, entropy * rehearsed, rehearsed)
+        parts = (
+            entropy * own,
+            own,
+            probability * batch.target,
+            probability,
+            batch.target * own,
+            entropy * rehearsed,
+            rehearsed,
+        )
         sums.append(torch.stack([part.sum((0, 2, 3)) for part in parts]))
     return torch.stack(sums)
 

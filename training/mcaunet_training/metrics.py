@@ -61,7 +61,9 @@ class Tally:
         positive = np.bincount(bins[true], minlength=_BINS)
         both = said & true
         image = _Counts(int(both.sum()), int(said.sum()), np.stack([everything - positive, positive]))
-        self.pooled = _Counts(self.pooled.hits + image.hits, self.pooled.said + image.said, self.pooled.histogram + image.histogram)
+        self.pooled = _Counts(
+            self.pooled.hits + image.hits, self.pooled.said + image.said, self.pooled.histogram + image.histogram
+        )
         if positive.any():
             self.images.append(image.scores())
         (lesions, found), (calls, right) = _components(true, both), _components(said, both)

@@ -16,7 +16,9 @@ def with_minutes(recipe: Recipe, minutes: float | None) -> Recipe:
     return recipe if minutes is None else recipe.changed(minutes=minutes, steps=None)
 
 
-def new_card(name: str, modality: Modality, recipe: Recipe, parent: Path | None, classes: ClassSet | None = None) -> Card:
+def new_card(
+    name: str, modality: Modality, recipe: Recipe, parent: Path | None, classes: ClassSet | None = None
+) -> Card:
     """What the recipe leaves open comes from the parent, whose licences and held-out cases are inherited too."""
     size = default_recipe(modality, from_model=False).size or 0
     base = read_card(parent) if parent else Card("", modality, STANDARD_CLASSES[modality], Preparation(size))

@@ -1,13 +1,11 @@
 """From labelled cases and a recipe to a trained network and its card."""
 
-import copy
 import hashlib
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 import torch
 from torch import nn
@@ -15,15 +13,13 @@ from torch import nn
 from mcaunet_training import adapt, distributed
 from mcaunet_training.datasets.entry import Entry, Notify
 from mcaunet_training.examples import Example, prepare_entry
-from mcaunet_training.loop import Report, Trainer, judged_batches
+from mcaunet_training.loop import Report, Trainer
 from mcaunet_training.paper.variants import build_network
 from mcaunet_training.recipe import Recipe
 from napari_mcaunet.imaging.errors import UserError
-from napari_mcaunet.model.card import Card, model_hash, read_card
+from napari_mcaunet.model.card import Card, model_hash
 from napari_mcaunet.model.devices import choose_device, out_of_memory
 from napari_mcaunet.model.weights import load_model, save_model
-
-_JUDGED_CROPS = 8
 
 
 @dataclass(frozen=True)
@@ -77,13 +73,17 @@ def train(examples: Sequence[Example], run: Run) -> tuple[nn.Module, Card]:
     recipe, device = run.recipe, examples[0].image.device
     torch.manual_seed(recipe.seed)
     network = _starting_network(run).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    training, validation = split_patients(examples, recipe.validation if recipe.patience or recipe.blend == "auto" else 0)
-    finish: Callable[[], dict[str, Any]] = dict
-    reserve = 0.0
-    if run.parent:
-        training, finish, reserve = _adapt(network, training, validation, run)
-    trainer = Trainer(network, training, recipe, validation)
-    seconds = recipe.minutes and max(60 * recipe.minutes - (time.monotonic() - run.began) - reserve, 30 * recipe.minutes)
+    training, validation = split_patients(
+        examples, recipe.validation if recipe.patience or recipe.blend == "auto" else 0
+    )
+    tuning = adapt.Tuning(network, run.parent, run.card, recipe, training, validation) if run.parent else None
+    if recipe.mine and run.parent:
+        training = [adapt.with_mistakes(network, each) for each in training]
+    trainer = Trainer(network, training, recipe, validation, tuning.rehearsal if tuning else None)
+    reserve = tuning.seconds_to_finish if tuning else 0
+    seconds = recipe.minutes and max(
+        60 * recipe.minutes - (time.monotonic() - run.began) - reserve, 30 * recipe.minutes
+    )
     trainer.run(run.report, run.checkpoint, seconds)
     record = {
         "recipe": recipe.model_dump(exclude={"data"}),
@@ -91,10 +91,12 @@ def train(examples: Sequence[Example], run: Run) -> tuple[nn.Module, Card]:
         "slices": len(examples),
         "patients": len({each.patient for each in examples}),
         "cases": sorted({*run.card.training.get("cases", ()), *(each.key for each in examples)}),
-        **finish(),
+        **({"blend": tuning.finish()} if tuning else {}),
     }
     parent = model_hash(run.parent) if run.parent else ""
-    return network, replace(run.card, architecture=recipe.architecture, parent=parent, training=run.card.training | record)
+    return network, replace(
+        run.card, architecture=recipe.architecture, parent=parent, training=run.card.training | record
+    )
 
 
 def _starting_network(run: Run) -> nn.Module:
@@ -102,32 +104,3 @@ def _starting_network(run: Run) -> nn.Module:
         return build_network(run.recipe.architecture, run.card)
     parent, card = load_model(run.parent)
     return adapt.with_classes(parent, card.classes, run.card)
-
-
-def _adapt(
-    network: nn.Module, training: list[Example], validation: list[Example], run: Run
-) -> tuple[list[Example], Callable[[], dict[str, Any]], float]:
-    """The examples to train on, what to do afterwards, and the seconds to keep for it."""
-    assert run.parent
-    recipe, parent = run.recipe, copy.deepcopy(network.state_dict())
-    if recipe.mine:
-        training = [adapt.with_mistakes(network, each) for each in training]
-    old = read_card(run.parent).classes.numbers
-    unlike = torch.tensor([*(number not in old for number in run.card.classes.numbers), False])
-    start = time.monotonic()
-    if recipe.rehearsal or recipe.blend == "auto":
-        unlike |= adapt.redefined(network, judged_batches(training, _JUDGED_CROPS)).cpu()
-    reserve = 3 * (time.monotonic() - start) if validation else 0
-    if recipe.rehearsal:
-        training = [*training, *adapt.rehearsal(network, run.card, ~unlike.to(training[0].image.device))]
-
-    def finish() -> dict[str, Any]:
-        tuned, share = copy.deepcopy(network.state_dict()), recipe.blend
-        if share == "auto" and validation:
-            share = adapt.choose_blend(network, parent, tuned, judged_batches(validation, _JUDGED_CROPS), recipe)
-        elif share == "auto":
-            share = 1.0 if unlike.any() else 0.5
-        adapt.blend(network, parent, tuned, share)
-        return {"blend": share}
-
-    return training, finish, reserve

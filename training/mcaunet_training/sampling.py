@@ -10,10 +10,8 @@ from mcaunet_training.recipe import Recipe
 
 
 class Sampler:
-    def __init__(self, examples: Sequence[Example], recipe: Recipe) -> None:
-        self._recipe = recipe
-        self._own = [each for each in examples if not each.rehearsed]
-        self._rehearsed = [each for each in examples if each.rehearsed]
+    def __init__(self, own: Sequence[Example], rehearsed: Sequence[Example], recipe: Recipe) -> None:
+        self._own, self._rehearsed, self._recipe = own, rehearsed, recipe
         weights = np.array([each.weight for each in self._own])
         self._chances = weights / weights.sum()
 

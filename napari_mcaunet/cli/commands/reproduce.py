@@ -9,7 +9,9 @@ from napari_mcaunet.cli import options
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("table", metavar="TABLE", help="2 to 8, or 'folds' for MCA-UNet alone on the five CT folds")
     parser.add_argument("--data", required=True, type=Path, help="MedSeg's CT slices (2, 3, 7, folds) or IDRiD")
-    parser.add_argument("-o", "--output", type=Path, default=Path("reproduction"), help="runs are kept and resumed here")
+    parser.add_argument(
+        "-o", "--output", type=Path, default=Path("reproduction"), help="runs are kept and resumed here"
+    )
     parser.add_argument("--folds", type=int, nargs="+", choices=range(5), default=list(range(5)))
     parser.add_argument("--recipe", metavar="NAME|FILE", help="another recipe than the paper's")
     parser.add_argument("--steps", type=int, help="at most this many steps a run")
@@ -31,7 +33,14 @@ def run(args: argparse.Namespace) -> int:
 
     with options.training_bar() as report:
         experiment = Experiment(
-            table, args.data, recipe, args.output, args.folds, args.device, options.say_once(), lambda name, each: report(each, name)
+            table,
+            args.data,
+            recipe,
+            args.output,
+            args.folds,
+            args.device,
+            options.say_once(),
+            lambda name, each: report(each, name),
         )
         results = [experiment.score(row) for row in table.rows]
     print(as_markdown(table, results))

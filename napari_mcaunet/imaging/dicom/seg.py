@@ -174,7 +174,9 @@ def _check_same_scan(seg: Dataset, scan: Scan) -> None:
         referred = {each.SeriesInstanceUID for each in seg.get("ReferencedSeriesSequence", ())}
         same_space = "FrameOfReferenceUID" in seg and seg.FrameOfReferenceUID == source.get("FrameOfReferenceUID")
         instances = {element.value for element in seg.iterall() if element.keyword == "ReferencedSOPInstanceUID"}
-        same_series = source.SeriesInstanceUID in referred and (scan.geometry.oriented or source.SOPInstanceUID in instances)
+        same_series = source.SeriesInstanceUID in referred and (
+            scan.geometry.oriented or source.SOPInstanceUID in instances
+        )
         if not (same_series or same_space):
             raise UserError("it segments another scan.")
     if not scan.geometry.oriented and (seg.Rows, seg.Columns) != scan.shape[1:]:
@@ -185,7 +187,10 @@ def _frame_affine(seg: Dataset, index: int) -> Any:
     orientation: Sequence[float] = frame_value(seg, index, "PlaneOrientationSequence", "ImageOrientationPatient")
     between_rows, between_columns = frame_value(seg, index, "PixelMeasuresSequence", "PixelSpacing")
     affine = np.eye(4)
-    affine[:3, 0], affine[:3, 1] = np.multiply(orientation[:3], between_columns), np.multiply(orientation[3:], between_rows)
+    affine[:3, 0], affine[:3, 1] = (
+        np.multiply(orientation[:3], between_columns),
+        np.multiply(orientation[3:], between_rows),
+    )
     affine[:3, 2] = np.cross(orientation[:3], orientation[3:])
     affine[:3, 3] = frame_value(seg, index, "PlanePositionSequence", "ImagePositionPatient")
     return affine

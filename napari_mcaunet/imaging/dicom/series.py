@@ -77,7 +77,9 @@ class Stack:
 def assemble(frames: Iterable[Frame]) -> list[Stack]:
     unique = {(frame.uid, frame.index, frame.position): frame for frame in frames}  # a copied file counts once
     stacks: list[Stack] = []
-    for series in _group(unique.values(), lambda frame: (frame.series, frame.modality, frame.size, frame.details.patient_id)):
+    for series in _group(
+        unique.values(), lambda frame: (frame.series, frame.modality, frame.size, frame.details.patient_id)
+    ):
         if series[0].modality is Modality.FUNDUS:
             stacks += [Stack((frame,)) for frame in series]
             continue
@@ -138,7 +140,9 @@ def read_stack(stack: Stack) -> Scan:
         geometry = stack.geometry
         check_size(geometry.shape)
         if first.modality is Modality.FUNDUS:
-            pixels, modality = interpret(np.atleast_3d(decode(read_dataset(first.path, pixels=True), first.index))[None])
+            pixels, modality = interpret(
+                np.atleast_3d(decode(read_dataset(first.path, pixels=True), first.index))[None]
+            )
             if modality is not Modality.FUNDUS:
                 raise UserError("it is not a colour fundus photograph.")
         else:

@@ -46,7 +46,7 @@ class Autosaver:
         self.failure = ""
         """Why the last write failed, or nothing."""
         self.summarise: Callable[[], None] = lambda: None
-        """Brings the reading's derived fields up to date, before each write."""
+        """Brings the reading's derived fields up to date, before labels are written."""
         self._pending = _Pending()
         self._written = copy.deepcopy(reading)
         self._last_sign, self._journalled = time.monotonic(), reading.seconds
@@ -71,8 +71,12 @@ class Autosaver:
             entries = self._pending.entries
             if entries and entries[-1].action == action:  # the dabs of one stroke, or the slices of one proposal
                 last = entries.pop()
-                count = max(last.slices, slices) if action not in (FIRST_PROPOSAL, NEW_PROPOSAL) else last.slices + slices
-                entry = entry._replace(slices=count, pixels=last.pixels + pixels, active_seconds=last.active_seconds + spent)
+                count = (
+                    max(last.slices, slices) if action not in (FIRST_PROPOSAL, NEW_PROPOSAL) else last.slices + slices
+                )
+                entry = entry._replace(
+                    slices=count, pixels=last.pixels + pixels, active_seconds=last.active_seconds + spent
+                )
             entries.append(entry._replace(active_seconds=round(entry.active_seconds, 3)))
 
     def mark_all(self) -> None:
@@ -122,7 +126,8 @@ class Autosaver:
     def _write(self, pending: _Pending) -> None:
         self.reading.approved = self.case.approved
         self.reading.seen = self.case.seen.nonzero()[0].tolist()
-        self.summarise()
+        if pending.slices:
+            self.summarise()
         reading = copy.deepcopy(self.reading)
         if pending == _Pending() and reading == self._written:
             return

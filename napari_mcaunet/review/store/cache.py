@@ -35,7 +35,9 @@ class FilePlanes:
 
     def __getitem__(self, index: int) -> NDArray[np.float16]:
         if (values := self.unwritten.get(index, self._recent.get(index))) is None:
-            values = np.fromfile(self.path, np.float16, self._bytes // 2, offset=index * self._bytes).reshape(self.shape)
+            values = np.fromfile(self.path, np.float16, self._bytes // 2, offset=index * self._bytes).reshape(
+                self.shape
+            )
         self._remember(index, values)
         return values
 

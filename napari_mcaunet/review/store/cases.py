@@ -78,7 +78,17 @@ def add_cases(project: Project, cases: Iterable[NewCase]) -> list[int]:
             patient = hashlib.sha256(d.patient_id.encode()).hexdigest()[:32] if d.patient_id else case.key
             db.execute(
                 "INSERT OR IGNORE INTO cases VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL)",
-                (case.key, case.modality, case.name, patient, d.patient_id, d.patient_name, d.date, d.description, d.eye),
+                (
+                    case.key,
+                    case.modality,
+                    case.name,
+                    patient,
+                    d.patient_id,
+                    d.patient_name,
+                    d.date,
+                    d.description,
+                    d.eye,
+                ),
             )
             (number,) = db.execute("SELECT id FROM cases WHERE key = ?", (case.key,)).fetchone()
             db.execute("INSERT OR REPLACE INTO sources VALUES (?, ?)", (number, _source_text(project, case.source)))

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+from napari_mcaunet.imaging.errors import UserError
 from napari_mcaunet.imaging.tables import write_csv
 from napari_mcaunet.review.store.project import Project
 
@@ -31,4 +32,6 @@ def read_journal(project: Project) -> list[Entry]:
 
 
 def export_journal(project: Project, path: Path) -> None:
+    if path.exists():
+        raise UserError(f"{path} exists already; choose another name.")
     write_csv(path, Entry._fields, (entry._asdict() for entry in read_journal(project)))

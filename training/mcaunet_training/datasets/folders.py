@@ -42,7 +42,9 @@ def paired(folder: Path) -> list[Entry]:
 
 
 def _table(folder: Path, images: dict[str, Path]) -> dict[str, dict[str, str]]:
-    tables = [path for path in folder.iterdir() if path.suffix.lower() == ".csv" and not path.name.startswith((".", "~"))]
+    tables = [
+        path for path in folder.iterdir() if path.suffix.lower() == ".csv" and not path.name.startswith((".", "~"))
+    ]
     if len(tables) > 1:
         raise UserError(f"{folder} holds {len(tables)} CSV files; keep only the one that lists the cases.")
     if not tables:
@@ -92,6 +94,11 @@ def healthy(folder: Path) -> list[Entry]:
     if listing.failed:
         raise UserError(listing.failed[0])
     return [
-        Entry(found.name, found.details.patient_id or f"{folder}/{found.name}", partial(read_scan, found.source), LabelFiles())
+        Entry(
+            found.name,
+            found.details.patient_id or f"{folder}/{found.name}",
+            partial(read_scan, found.source),
+            LabelFiles(),
+        )
         for found in listing.scans
     ]

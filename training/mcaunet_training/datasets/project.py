@@ -15,7 +15,10 @@ from napari_mcaunet.review.teaching import Taught, lessons, patient_splits, taug
 
 def project_entries(project: Project, modality: Modality | None = None) -> list[Entry]:
     splits = patient_splits(project)
-    return [taught_entry(project, each, splits.get(each.case.patient, "train")) for each in taught_cases(project, modality)[0]]
+    return [
+        taught_entry(project, each, splits.get(each.case.patient, "train"))
+        for each in taught_cases(project, modality)[0]
+    ]
 
 
 def taught_entry(project: Project, taught: Taught, split: str, most: int | None = None) -> Entry:
@@ -25,7 +28,9 @@ def taught_entry(project: Project, taught: Taught, split: str, most: int | None 
     return Entry(taught.case.name, taught.case.patient, partial(load_scan, project, taught.case), truths, columns)
 
 
-def _truths(project: Project, taught: Taught, most: int | None, scan: Scan, classes: ClassSet, _: Notify) -> Iterator[Truth]:
+def _truths(
+    project: Project, taught: Taught, most: int | None, scan: Scan, classes: ClassSet, _: Notify
+) -> Iterator[Truth]:
     chosen = set(taught.slices)
     if most is not None and len(chosen) > most:
         edited = _spread([each.index for each in lessons(project, taught.reading) if each.edited], most * 3 // 4)
@@ -36,4 +41,6 @@ def _truths(project: Project, taught: Taught, most: int | None, scan: Scan, clas
 
 
 def _spread(values: list[int], count: int) -> list[int]:
-    return values if len(values) <= count else [values[int(at)] for at in (np.arange(count) + 0.5) * len(values) / count]
+    return (
+        values if len(values) <= count else [values[int(at)] for at in (np.arange(count) + 0.5) * len(values) / count]
+    )

@@ -8,5 +8,7 @@ import psutil
 from mcaunet_training.jobs.folder import Job
 from mcaunet_training.jobs.runner import run_job
 
-psutil.Process().nice(psutil.BELOW_NORMAL_PRIORITY_CLASS if sys.platform == "win32" else max(psutil.Process().nice(), 5))
+psutil.Process().nice(
+    psutil.BELOW_NORMAL_PRIORITY_CLASS if sys.platform == "win32" else max(psutil.Process().nice(), 5)
+)
 run_job(Job(Path(sys.argv[1])), queue=True)

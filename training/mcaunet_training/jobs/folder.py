@@ -5,7 +5,6 @@ The folder is the whole state, so any process finds a job again: it runs while i
 
 import json
 import os
-import secrets
 import shutil
 import subprocess
 import sys
@@ -22,7 +21,7 @@ from filelock import FileLock, Timeout
 from mcaunet_training.datasets.entry import Entry
 from mcaunet_training.jobs.frozen import freeze
 from mcaunet_training.recipe import Recipe
-from napari_mcaunet.imaging.atomic import atomic_path
+from napari_mcaunet.imaging.atomic import atomic_folder, atomic_path
 from napari_mcaunet.imaging.errors import UserError, reading
 from napari_mcaunet.model.card import Card
 
@@ -74,16 +73,11 @@ class Job:
 
     @classmethod
     def create(cls, folder: Path, entries: Sequence[Entry], card: Card, recipe: Recipe, parent: Path) -> Self:
-        draft = cls(folder.with_name(f".{secrets.token_hex(4)}"))
-        draft.folder.mkdir(parents=True)
-        try:
-            freeze(entries, card.classes, draft.folder / "data")
-            shutil.copyfile(parent, draft.parent)
+        with atomic_folder(folder) as draft:
+            freeze(entries, card.classes, draft / "data")
+            shutil.copyfile(parent, cls(draft).parent)
             settings = {"format": FORMAT, "card": json.loads(card.to_json()), "recipe": recipe.model_dump()}
-            (draft.folder / "job.json").write_text(json.dumps(settings, indent=1))
-            draft.folder.rename(folder)
-        finally:
-            shutil.rmtree(draft.folder, ignore_errors=True)
+            (draft / "job.json").write_text(json.dumps(settings, indent=1))
         return cls(folder)
 
     def settings(self) -> tuple[Card, Recipe]:
@@ -141,7 +135,9 @@ class Job:
 
     def _noted(self) -> dict[str, Any]:
         path = self.folder / "status.json"
-        noted: dict[str, Any] = json.loads(path.read_text()) if path.exists() else {"state": "interrupted", "message": ""}
+        noted: dict[str, Any] = (
+            json.loads(path.read_text()) if path.exists() else {"state": "interrupted", "message": ""}
+        )
         return noted
 
     def curve(self) -> list[tuple[float, float]]:

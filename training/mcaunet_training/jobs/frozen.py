@@ -37,7 +37,9 @@ def thaw(folder: Path) -> list[Entry]:
     paths = sorted(folder.glob("*.npz"))
     patients = [path.name.partition("-")[0] for path in paths]
     return [
-        Entry(path.stem, patient, partial(_scan, path), partial(_truths, path), {}, *[patients.count(patient) ** -0.5] * 2)
+        Entry(
+            path.stem, patient, partial(_scan, path), partial(_truths, path), {}, *[patients.count(patient) ** -0.5] * 2
+        )
         for path, patient in zip(paths, patients, strict=True)
     ]
 

@@ -44,7 +44,9 @@ class Experiment:
     def score(self, row: Row) -> Scores:
         """Pooled over the test cases of all folds, each scored by the model that did not see it."""
         recipe = self.recipe.changed(architecture=row.architecture, sides=row.sides)
-        settings = hashlib.sha256(f"{self.dataset.name} {recipe.model_dump_json(exclude={'name'})}".encode()).hexdigest()
+        settings = hashlib.sha256(
+            f"{self.dataset.name} {recipe.model_dump_json(exclude={'name'})}".encode()
+        ).hexdigest()
         folder = self.folder / f"{self.table.modality}.{row.run}.{settings[:8]}"
         folder.mkdir(parents=True, exist_ok=True)
         splits = [f"fold={fold}" for fold in self.folds] if self.table.modality is Modality.CT else ["split=test"]
@@ -62,7 +64,9 @@ class Experiment:
             extra = [data for data in recipe.data if not any(text.startswith("fold") for text in data.where)]
             entries = gather([Data(path=str(self.dataset)), *extra], [split.replace("=", "!=")], training=True)
             card = new_card(row.title, self.table.modality, recipe, None)
-            run = Run(card, recipe, None, checkpoint, self.notify, lambda each: self.report(f"{row.title}, {split}", each))
+            run = Run(
+                card, recipe, None, checkpoint, self.notify, lambda each: self.report(f"{row.title}, {split}", each)
+            )
             train_to_file(entries, run, model, self.device)
             checkpoint.unlink(missing_ok=True)
         return model
@@ -84,5 +88,7 @@ class Experiment:
             return np.asarray(torch.cat([sides[side] for side in row.outputs]).mean(0).cpu()), placement
 
         data = [Data(path=str(self.dataset))]
-        entries = [with_model(e, model) for split, model in models.items() for e in gather(data, [split], training=False)]
+        entries = [
+            with_model(e, model) for split, model in models.items() for e in gather(data, [split], training=False)
+        ]
         return evaluate(entries, card.classes, logits, self.notify)

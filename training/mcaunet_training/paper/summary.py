@@ -37,7 +37,11 @@ def plot(table: Table, results: Sequence[Scores], path: Path) -> None:
     places = np.arange(len(table.rows))
     for axes, at in zip(figure.subplots(1, len(shown), sharey=True, squeeze=False)[0], shown, strict=True):
         pooled, mean = np.transpose([_ours(scores, *table.columns[at]) for scores in results])
-        bars = (("pooled", pooled, BLUE), ("mean over images", mean, SKY), ("the paper", [r.paper[at] for r in table.rows], ORANGE))
+        bars = (
+            ("pooled", pooled, BLUE),
+            ("mean over images", mean, SKY),
+            ("the paper", [r.paper[at] for r in table.rows], ORANGE),
+        )
         for offset, (title, values, colour) in enumerate(bars):
             axes.barh(places + (offset - 1) * 0.27, values, 0.27, color=colour, label=title)
         axes.set(xlabel=" ".join(table.columns[at]) + " (%)", ylim=(len(places) - 0.5, -0.5))

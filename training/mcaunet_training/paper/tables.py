@@ -4,7 +4,12 @@ from dataclasses import dataclass
 
 from napari_mcaunet.imaging.classes import Modality
 
-GROUND_GLASS, CONSOLIDATION, MICROANEURYSM, EXUDATE = "ground-glass opacity", "consolidation", "microaneurysm", "hard exudate"
+GROUND_GLASS, CONSOLIDATION, MICROANEURYSM, EXUDATE = (
+    "ground-glass opacity",
+    "consolidation",
+    "microaneurysm",
+    "hard exudate",
+)
 
 
 @dataclass(frozen=True)

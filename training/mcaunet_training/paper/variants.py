@@ -84,7 +84,11 @@ VARIANTS: dict[str, Builder] = {
     "self-both": _self_attention_in_decoder,
     "sequential": partial(MCAUNet, attention=blocks.SequentialSkip),
     **{f"skips-{name}": partial(MCAUNet, skips=skips) for name, skips in MAPPINGS.items() if name != "4"},
-    **{f"plain-skips-{name}": partial(MCAUNet, skips=skips, attention=Skip) for name, skips in MAPPINGS.items() if name[0].isdigit()},
+    **{
+        f"plain-skips-{name}": partial(MCAUNet, skips=skips, attention=Skip)
+        for name, skips in MAPPINGS.items()
+        if name[0].isdigit()
+    },
 }
 
 

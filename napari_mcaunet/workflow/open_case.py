@@ -1,0 +1,180 @@
+"""A case that one reader has open: locked, saving itself, and ready for proposals."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock
+
+from napari_mcaunet.imaging.errors import UserError
+from napari_mcaunet.imaging.labels import read_labels
+from napari_mcaunet.imaging.scan import Scan
+from napari_mcaunet.review.case import Case
+from napari_mcaunet.review.edits import Change, Edit, Layer, Origin
+from napari_mcaunet.review.measure.measuring import burden
+from napari_mcaunet.review.store.autosave import Autosaver, lock_reading
+from napari_mcaunet.review.store.cases import CaseRow, NewCase, add_cases, list_cases
+from napari_mcaunet.review.store.project import Project
+from napari_mcaunet.review.store.readings import Reading, get_reading, load_case
+from napari_mcaunet.review.tools.sensitivity import Threshold
+from napari_mcaunet.workflow.models import Model, active_model, find_model
+from napari_mcaunet.workflow.proposing import Proposal, estimate, propose
+from napari_mcaunet.workflow.results import segmentation_of
+from napari_mcaunet.workflow.segmentation import Segmentation
+
+
+class UnknownLabelsError(UserError):
+    """Imported labels that match no class, for the user to map."""
+
+    def __init__(self, titles: list[str]) -> None:
+        super().__init__(f"The labels {', '.join(titles)} match no class; say which class each is.")
+        self.titles = titles
+
+
+class OpenCase:
+    """`reader` names whose labels these are, and `author` who is at work; they differ for an adjudicator."""
+
+    def __init__(self, project: Project, row: CaseRow, scan: Scan, reader: str, author: str, *, blind: bool) -> None:
+        self.project, self.row, self.blind = project, row, blind
+        self._lock: FileLock = lock_reading(project, row.id, reader)
+        try:
+            self.reading: Reading = get_reading(project, row.id, reader)
+            classes = project.classes(scan.modality)
+            hidden = blind and not self.reading.touched
+            self.case = Case(scan, classes) if hidden else load_case(project, self.reading, scan, classes)
+        except BaseException:
+            self._lock.release()
+            raise
+        self._attach(author)
+        if hidden and self.reading.model:
+            self.reading.model = ""
+            self.saver.mark_all()
+
+    def _attach(self, author: str) -> None:
+        self.saver = Autosaver(self.project, self.case, self.reading, author)
+        self.saver.summarise = self._summarise
+
+    def _summarise(self) -> None:
+        self.reading.burden = burden(self.case.scan, self.case.findings, self.case.anatomy)
+
+    @property
+    def threshold(self) -> Threshold:
+        view = self.reading.view
+        return Threshold(tuple(view.get("sides", (0,))), {int(n): v for n, v in view.get("offsets", {}).items()})
+
+    @threshold.setter
+    def threshold(self, new: Threshold) -> None:
+        offsets = {str(number): value for number, value in new.offsets.items()}
+        self.reading.view = self.reading.view | {"sides": list(new.sides), "offsets": offsets}
+
+    def plan(self, model: Model | None = None) -> tuple[Model, frozenset[int]]:
+        """The model to run and the slices that take its proposal.
+
+        A model that the reader asks for proposes everywhere. Unasked, an untouched case follows the active model,
+        and any other keeps its own model and labels.
+        """
+        if self.blind:
+            raise UserError("The model is hidden in blind mode.")
+        if model and model.card.modality is not self.case.scan.modality:
+            raise UserError(
+                f"This is a {self.case.scan.modality.noun}, but the model reads a {model.card.modality.noun}."
+            )
+        own = find_model(self.project, self.reading.model) if self.reading.touched else None
+        chosen = model or own or active_model(self.project, self.case.scan.modality)
+        renewed = model is not None or (not self.reading.touched and chosen.hash != self.reading.model)
+        wanted = (index for index in range(len(self.case)) if renewed or not self.case.proposed[index])
+        if renewed:
+            self.threshold = Threshold()
+        return chosen, frozenset(index for index in wanted if not self.case.is_approved(index))
+
+    def take(self, proposal: Proposal) -> None:
+        """On the thread that edits the case."""
+        self.case.prediction = proposal.prediction
+        if proposal.planes is not None:
+            self.reading.model = proposal.prediction.model
+            self.case.propose(proposal.index, *proposal.planes)
+            self.saver.note_proposal(proposal.prediction.model, proposal.index, proposal.packed)
+
+    def segment(self, model: Model | None = None, device: str = "auto") -> None:
+        """The whole of it at once, for scripts."""
+        for proposal in propose(self.project, self.case.scan, *self.plan(model), device=device):
+            self.take(proposal)
+        self.note_estimates()
+
+    def note_estimates(self) -> None:
+        prediction, scan = self.case.prediction, self.case.scan
+        if prediction and prediction.complete and prediction.model == active_model(self.project, scan.modality).hash:
+            estimate(self.project, self.row.id, scan, prediction)
+
+    @property
+    def unseen(self) -> int:
+        return int(np.count_nonzero(~self.case.seen))
+
+    def approve(self, slices: Iterable[int] | None = None) -> None:
+        """Slices, or the whole case. Those that were never on view are approved but not taught."""
+        self.case.approve(range(len(self.case)) if slices is None else slices)
+        if slices is None:
+            self.mark("")
+
+    def mark(self, mark: str) -> None:
+        if mark != self.reading.mark:
+            self.reading.mark = mark
+            self.saver.log(mark or "unmark")
+
+    def labels_from(self, paths: Iterable[Path], mapping: Mapping[str, str | None] | None = None) -> Edit:
+        """An edit that puts label files in place of the findings, of the anatomy, or of both."""
+        scan, classes = self.case.scan, self.case.classes
+        labels = read_labels(paths, scan, classes, mapping)
+        if labels.unknown:
+            raise UnknownLabelsError(labels.unknown)
+        layers = {Layer.ANATOMY: (classes.anatomy,)} if classes.anatomy in labels.masks else {}
+        if set(labels.masks) != {classes.anatomy}:
+            layers[Layer.FINDINGS] = classes.findings  # type: ignore[assignment]
+        everywhere = np.arange(scan.shape[1] * scan.shape[2], dtype=np.int32)
+        changes = [
+            Change.at(index, everywhere, plane.ravel(), Origin.ASSISTED, layer)
+            for layer, outputs in layers.items()
+            for index, plane in enumerate(labels.label_map(outputs, scan.shape))
+        ]
+        return Edit("import", changes)
+
+    def other(self, reading: Reading, revision: int | None = None) -> Case:
+        """An earlier revision, or another reader's labels, to look at or to `case.restore`."""
+        if self.blind and reading.reader != self.reading.reader:
+            raise UserError("Other readers are hidden in blind mode.")
+        return load_case(self.project, reading, self.case.scan, self.case.classes, revision)
+
+    def result(self) -> Segmentation:
+        return segmentation_of(self.project, self.case, self.reading)
+
+    def move_to(self, project: Project) -> None:
+        """Go on in another project, when this one can no longer be written."""
+        scan = self.case.scan
+        reachable = scan.source is not None and all(path.exists() for path in scan.source.paths)
+        kept = scan if reachable else Scan(scan.pixels, scan.modality, scan.key, scan.name, scan.geometry, scan.details)
+        (number,) = add_cases(project, [NewCase.of(project, kept)])
+        project.set_setting(f"classes/{scan.modality}", self.case.classes.to_dict())
+        lock = lock_reading(project, number, self.reading.reader)
+        self.saver.abandon()
+        self._lock.release()
+        self.project, self._lock, self.reading.case_id = project, lock, number
+        (self.row,) = list_cases(project, self.reading.reader, case_id=number)
+        self._attach(self.saver.author)
+        self.saver.mark_all()
+        self.saver.log("saved elsewhere")
+        self.saver.flush()
+
+    def close(self) -> None:
+        """Raises StoreError, and stays open, if the work cannot be saved."""
+        self.saver.close()
+        self._lock.release()
+
+    def discard(self) -> None:
+        self.saver.abandon()
+        self._lock.release()
+
+    def __enter__(self) -> "OpenCase":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -1,0 +1,1 @@
+"""Reports on a case or a project, as HTML, PDF or CSV."""
