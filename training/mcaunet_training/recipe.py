@@ -80,7 +80,7 @@ class Recipe(_Settings):
     patience: Annotated[int, Field(ge=0)] = 0
     rehearsal: Share = 0
     rehearsal_weight: Amount = 1
-    blend: Share | Literal["auto"] = 1
+    blend: Share | Literal["auto"] = 1.0
     bfloat16: bool = True
     compile: bool = False
     seed: Annotated[int, Field(ge=0)] = 0
