@@ -95,7 +95,9 @@ class Trainer:
         if distributed.world() > 1:
             self._forward = DistributedDataParallel(network, broadcast_buffers=not recipe.freeze_norm)
         if recipe.compile and self.device.type == "cuda":
-            self._forward, self._sums = torch.compile(self._forward), torch.compile(loss_sums)
+            # Otherwise a second run in this process, with another crop, gets slower kernels that take any shape.
+            self._forward = torch.compile(self._forward, dynamic=False)
+            self._sums = torch.compile(loss_sums, dynamic=False)
 
     def _optimiser(self) -> torch.optim.Optimizer:
         groups: dict[tuple[float, float], list[Tensor]] = {}
