@@ -16,7 +16,7 @@ NAMES = (
     "memory",
     "gpu",
     "precision",
-    "clicks",
+    "clicks", "fit_click",
     "loop",
     "crash",
     "worklist",

@@ -77,12 +77,13 @@ def write_labels(
             volumes.write_nifti(draft, source, scan.geometry)
 
 
-def write_probabilities(stem: Path, scan: Scan, probabilities: Floats) -> None:
-    """One class's map: NIfTI where that holds the grid, else TIFF with a page for each source slice."""
-    source = scan.geometry.to_source(probabilities)
-    nifti = default_suffix(scan) == ".nii.gz"
-    with atomic_path(stem.with_name(stem.name + (".nii.gz" if nifti else ".tif"))) as draft:
-        if nifti:
+def write_probabilities(path: Path, scan: Scan, probabilities: Floats) -> None:
+    """One class's map, as NIfTI, or as TIFF with a page for each source slice."""
+    suffix, source = check_target(path, scan, overwrite=True), scan.geometry.to_source(probabilities)
+    with atomic_path(path) as draft:
+        if suffix in volumes.NIFTI_SUFFIXES:
             volumes.write_nifti(draft, source, scan.geometry)
-        else:
+        elif suffix in pictures.TIFF_SUFFIXES:
             pictures.write_tiff(draft, np.ascontiguousarray(source.T))
+        else:
+            raise UserError(f"{path}: probabilities are written as NIfTI or TIFF.")

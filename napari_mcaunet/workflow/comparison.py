@@ -10,14 +10,17 @@ from numpy.typing import NDArray
 from mcaunet_training.datasets.project import taught_entry
 from napari_mcaunet.imaging.classes import ClassSet
 from napari_mcaunet.imaging.scan import LabelMap, Scan
+from napari_mcaunet.imaging.views import outlined
 from napari_mcaunet.review.store.project import Project
 from napari_mcaunet.review.teaching import Taught, patient_splits, taught_cases
-from napari_mcaunet.workflow.models import Model, active_model
+from napari_mcaunet.workflow.models import Model, active_model, find_model
 from napari_mcaunet.workflow.predictors import get_predictor, ignore
+from napari_mcaunet.workflow.results import stored_case
 
 FEWEST_PATIENTS = 3
 INTERVAL = (5, 95)
 _SLICES_A_CASE = 16
+_PICTURE_HEIGHT = 260
 _CLEARLY, _GROSSLY = 0.01, 0.05
 """A class is worse if it loses the first with an interval below zero, or the second whatever its interval."""
 
@@ -111,6 +114,26 @@ def compare(project: Project, candidate: Model, device: str = "auto") -> Compari
     with project.write() as db:
         db.execute("UPDATE models SET comparison = ? WHERE hash = ?", (json.dumps(asdict(result)), candidate.hash))
     return result
+
+
+def most_changed(
+    project: Project, candidate: Model, comparison: Comparison, device: str = "auto"
+) -> list[tuple[str, list[NDArray[np.uint8]]]]:
+    """For each case that changed most, its slice as the older model, the candidate and the reader outline it."""
+    modality, pictures = candidate.card.modality, []
+    older, taught = (
+        find_model(project, comparison.active),
+        {each.case.id: each for each in taught_cases(project, modality)[0]},
+    )
+    for changed in (each for each in comparison.changed if each.case_id in taught):
+        case = stored_case(project, taught[changed.case_id].case, taught[changed.case_id].reading)
+        answers = both_findings(case.scan, changed.index, (older or active_model(project, modality), candidate), device)
+        maps = (answers[0][0], answers[1][0], case.findings[changed.index])
+        drawn = [
+            outlined(case.scan.pixels[changed.index], each, case.classes.findings, _PICTURE_HEIGHT) for each in maps
+        ]
+        pictures.append((f"Case {changed.case_id}, slice {changed.index + 1}", drawn))
+    return pictures
 
 
 def _count(

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -28,6 +29,20 @@ class Model:
     @property
     def title(self) -> str:
         return f"{self.card.name} ({self.hash[:6]})"
+
+    def describe(self, titles: Mapping[str, str]) -> str:
+        """Parent, data and recipe. `titles` names other models by their hash."""
+        card, training = self.card, self.card.training
+        facts = {
+            "From": titles.get(card.parent, card.parent),
+            "Data": ", ".join(training.get("data", ())),
+            "Images": training.get("slices"),
+            "Patients": training.get("patients"),
+            "Recipe": training.get("recipe", {}).get("name"),
+            "Steps": training.get("steps"),
+            "Share of the tuned weights": training.get("blend"),
+        }
+        return " · ".join(f"{name}: {value}" for name, value in facts.items() if value not in (None, ""))
 
 
 def list_models(project: Project, modality: Modality | None = None) -> list[Model]:

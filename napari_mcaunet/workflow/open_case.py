@@ -12,6 +12,7 @@ from napari_mcaunet.imaging.scan import Scan
 from napari_mcaunet.review.case import Case
 from napari_mcaunet.review.edits import Change, Edit, Layer, Origin
 from napari_mcaunet.review.measure.measuring import burden
+from napari_mcaunet.review.overview import Overview
 from napari_mcaunet.review.store.autosave import Autosaver, lock_reading
 from napari_mcaunet.review.store.cases import CaseRow, NewCase, add_cases, list_cases
 from napari_mcaunet.review.store.project import Project
@@ -45,6 +46,7 @@ class OpenCase:
         except BaseException:
             self._lock.release()
             raise
+        self.overview = Overview(self.case)
         self._attach(author)
         if hidden and self.reading.model:
             self.reading.model = ""

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from napari_mcaunet.imaging.classes import Modality
 from napari_mcaunet.imaging.prediction import Prediction
 from napari_mcaunet.imaging.scan import LabelMap, Scan
 from napari_mcaunet.review.measure.measuring import burden
@@ -16,7 +17,7 @@ from napari_mcaunet.review.store.cases import set_estimates
 from napari_mcaunet.review.store.planes import pack
 from napari_mcaunet.review.store.project import Project, StoreError
 from napari_mcaunet.review.tools.doubt import disagreement
-from napari_mcaunet.workflow.models import Model
+from napari_mcaunet.workflow.models import Model, active_model
 from napari_mcaunet.workflow.predictors import get_predictor, ignore
 
 if TYPE_CHECKING:
@@ -73,6 +74,15 @@ def propose(
         yield from (proposal(prediction, index) for index in batch.indices)
     assert prediction is not None
     keep_prediction(prediction)
+
+
+def warm_up(project: Project, modality: Modality, device: str = "auto") -> tuple[str, str]:
+    """Get the active model ready. Returns the device's name, and advice if an NVIDIA card lies idle."""
+    predictor = get_predictor(active_model(project, modality).path, device)
+    predictor.warm_up()
+    from napari_mcaunet.model.devices import cuda_advice
+
+    return predictor.backend.name, cuda_advice()
 
 
 def estimate(project: Project, case_id: int, scan: Scan, source: "Prediction | Predictor") -> None:

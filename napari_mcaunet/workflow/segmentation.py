@@ -92,7 +92,8 @@ class Segmentation:
                 )
             for output, each in enumerate(self._predicted.classes.outputs) if probabilities else ():
                 name = re.sub(r"\W+", "-", f"probability {output + 1} {each.name}")
-                write_probabilities(draft / name, self.scan, self.probability(output))
+                ending = ".nii.gz" if default_suffix(self.scan) == ".nii.gz" else ".tif"
+                write_probabilities(draft / (name + ending), self.scan, self.probability(output))
             summary = {
                 "scan": self.scan.key,
                 "model": self.model,

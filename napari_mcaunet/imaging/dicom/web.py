@@ -2,6 +2,7 @@
 
 import ipaddress
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -55,6 +56,13 @@ def check_address(url: str) -> str:
     if parts.username or parts.password or parts.query:
         raise UserError("Leave credentials out of the address; they go in the keyring or the environment.")
     return url.strip().rstrip("/")
+
+
+def _date_range(text: str) -> str:
+    dates = re.findall(pattern := r"\d{4}-?\d\d-?\d\d", text)
+    if len(dates) > 2 or re.search(r"\d", re.sub(pattern, "", text)) or (text.strip() and not dates):
+        raise UserError("Write a date as 2026-03-01, and a range as 2026-03-01 to 2026-03-31.")
+    return "-".join(date.replace("-", "") for date in dates)
 
 
 def _is_local(host: str) -> bool:
@@ -127,8 +135,8 @@ class Server:
                 raise UserError(f"{self.url} has over {most:,} matches; narrow the search.")
 
     def search(self, patient: str = "", dates: str = "", modality: str = "") -> list[RemoteSeries]:
-        """`patient` is an ID or the start of a name; `dates` is YYYYMMDD or a range of two, joined by a hyphen."""
-        common = {key: value for key, value in (("StudyDate", dates), ("Modality", modality)) if value}
+        """`patient` is an ID or the start of a name; `dates` is YYYY-MM-DD, or two of them for a range."""
+        common = {key: value for key, value in (("StudyDate", _date_range(dates)), ("Modality", modality)) if value}
         ways = [{"PatientID": patient}, {"PatientName": f"{patient}*"}] if patient else [{}]
         with self._talking():
             found = {

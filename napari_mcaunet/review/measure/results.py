@@ -28,10 +28,14 @@ class Measurements:
     scale: float
     """From `Lesion.size` to that unit."""
     lesions: list[Lesion]
+    """Largest first."""
     quantities: list[Quantity] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     profile: dict[str, list[float]] = field(default_factory=dict)
     """For each finding, its percentage of the lung on each slice from apex to base."""
+
+    def __post_init__(self) -> None:
+        self.lesions = sorted(self.lesions, key=lambda lesion: -lesion.size)
 
     def add(self, subject: str, name: str, value: float | None, unit: str = "") -> None:
         self.quantities.append(Quantity(subject, name, None if value is None else float(value), unit))
@@ -49,11 +53,18 @@ class Measurements:
     def flat(self) -> dict[str, float | None]:
         return {f"{each.subject}: {each.title}": each.value for each in self.quantities}
 
-    def table(self) -> list[list[str]]:
-        """A header row of subjects, then a row for each kind of quantity."""
-        cells = {(each.title, each.subject): number_text(each.value) for each in self.quantities}
-        titles, subjects = (list(dict.fromkeys(key[at] for key in cells)) for at in (0, 1))
-        return [["", *subjects], *([title, *(cells.get((title, each), "") for each in subjects)] for title in titles)]
+    def tables(self) -> list[list[list[str]]]:
+        """One for the findings and one for the anatomy: a header of subjects, then a row for each quantity."""
+        findings = {each.subject for each in self.quantities if each.name == "lesions"}
+        return [
+            _table([each for each in self.quantities if (each.subject in findings) == kind]) for kind in (True, False)
+        ]
+
+
+def _table(quantities: list[Quantity]) -> list[list[str]]:
+    cells = {(each.title, each.subject): number_text(each.value) for each in quantities}
+    titles, subjects = (list(dict.fromkeys(key[at] for key in cells)) for at in (0, 1))
+    return [["", *subjects], *([title, *(cells.get((title, each), "") for each in subjects)] for title in titles)]
 
 
 def number_text(value: float | None) -> str:

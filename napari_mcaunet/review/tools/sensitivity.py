@@ -52,6 +52,9 @@ class LesionThreshold:
         self._lesion[box] = mask
         self._reached = self._lesion.copy()
 
+    def covers(self, point: Point) -> bool:
+        return point[0] == self._index and bool(self._reached[point[1:]])
+
     def edit(self, offset: float) -> Edit:
         threshold = Threshold(self._threshold.sides, {**self._threshold.offsets, self.number: offset})
         moved = threshold.findings(self._case.predicted(self._index), self._index)

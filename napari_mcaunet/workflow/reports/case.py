@@ -55,7 +55,12 @@ def case_document(result: Segmentation, *, names: bool = False, comment: str = "
         )
     sought = [scope(scan.modality, result.card.classes if result.card else result.classes)] if result.model else []
     notes = [*measurements.notes, *sought, *([] if measurements.lesions else [NO_FINDINGS])]
-    sections = [Section("Key images", figure=_key_images(result)), Section("Measurements", notes, measurements.table())]
+    findings, anatomy = measurements.tables()
+    sections = [
+        Section("Key images", figure=_key_images(result)),
+        Section("Findings", table=findings),
+        Section("Anatomy", notes, anatomy),
+    ]
     if measurements.profile:
         sections.append(Section("From apex to base", figure=_profile(result)))
     facts = {name: value for name, value in facts.items() if value}
