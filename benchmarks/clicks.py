@@ -54,7 +54,9 @@ def play(all_exercises, tools):
                     harms[name].append(np.count_nonzero(case.findings[0] != truth) > wrong)
                 history.append(counts(case.findings, truth, case.classes.numbers))
             pooled[name] = pooled[name] + np.array(history)
-    return {name: dice(each) for name, each in pooled.items()}, {name: float(np.mean(each)) for name, each in harms.items()}
+    return {name: dice(each) for name, each in pooled.items()}, {
+        name: float(np.mean(each)) for name, each in harms.items()
+    }
 
 
 def carried(exercise, every):
@@ -63,10 +65,14 @@ def carried(exercise, every):
     others = np.arange(len(case)) % every != 0
     before = dice(counts(case.findings[others], truth[others], case.classes.numbers))
     for index in range(0, len(case), every):
-        case.apply(Edit("brush", [Change.masked(index, truth[index] != case.findings[index], truth[index], Origin.SET)]))
+        case.apply(
+            Edit("brush", [Change.masked(index, truth[index] != case.findings[index], truth[index], Origin.SET)])
+        )
         case.approve([index])
         case.apply(carry(case, index, Threshold()))
-    return before.round(1).tolist(), dice(counts(case.findings[others], truth[others], case.classes.numbers)).round(1).tolist()
+    return before.round(1).tolist(), dice(counts(case.findings[others], truth[others], case.classes.numbers)).round(
+        1
+    ).tolist()
 
 
 def plot(curves):
@@ -74,7 +80,9 @@ def plot(curves):
     for axes, (title, tools) in zip(figure.subplots(1, 2), curves.items(), strict=True):
         for (name, curve), colour in zip(tools.items(), ("#0072B2", "#E69F00", "#999999"), strict=False):
             axes.plot(curve.mean(axis=1)[: CLICKS + 1], label=name, color=colour)
-        axes.set(title=title, xlabel="clicks of a simulated reader", ylabel="mean Dice (%)", xticks=range(0, CLICKS + 1, 5))
+        axes.set(
+            title=title, xlabel="clicks of a simulated reader", ylabel="mean Dice (%)", xticks=range(0, CLICKS + 1, 5)
+        )
         axes.legend(frameon=False)
     RESULTS.mkdir(exist_ok=True)
     figure.savefig(RESULTS / "clicks.png", dpi=110)
@@ -85,7 +93,11 @@ def run(args):
 
     ct, ct_harm = play(
         exercises("ct-slices", "fold=0"),
-        {"smart click": (smart, CLICKS), "brush, ideal radius": (brush, DABS), "brush, fixed radius": (lambda *a: brush(*a, ideal=False), CLICKS)},
+        {
+            "smart click": (smart, CLICKS),
+            "brush, ideal radius": (brush, DABS),
+            "brush, fixed radius": (lambda *a: brush(*a, ideal=False), CLICKS),
+        },
     )
     fundus, fundus_harm = play(
         exercises("idrid", "split=test", f"case!={TUNING_PHOTOGRAPHS}"),

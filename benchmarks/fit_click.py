@@ -55,7 +55,9 @@ def play(exercise, clicks, fitted, random):
             point, value = (index, *click[0]), click[1]
             box, features = click_features(case, point, value)
             true, now = placement.to_grid(truth, box), placement.to_grid(case.findings[index], box)
-            rows, columns = (np.arange(s.start, s.stop) - placement.to_network(point[a + 1], a) for a, s in enumerate(box))
+            rows, columns = (
+                np.arange(s.start, s.stop) - placement.to_network(point[a + 1], a) for a, s in enumerate(box)
+            )
             chance = (1 / (np.hypot(rows[:, None], columns) + 6) ** 1.5 * np.where(now == value, 0.15, 1)).ravel()
             at = random.choice(chance.size, PIXELS_A_CLICK, p=chance / chance.sum())
             matters = np.where((true == value) | (true == now), 1, 0.3).ravel()[at] * click[2] ** 0.5

@@ -13,6 +13,7 @@ from napari_mcaunet.imaging.classes import STANDARD_CLASSES
 from napari_mcaunet.imaging.prediction import Prediction, around, decide
 from napari_mcaunet.imaging.scan import Scan
 from napari_mcaunet.review.case import Case
+from napari_mcaunet.review.edits import Change, Edit, Layer, Origin
 from napari_mcaunet.workflow.predictors import get_predictor, ignore
 
 TUNING_PHOTOGRAPHS = "IDRiD_56,IDRiD_60,IDRiD_64,IDRiD_68,IDRiD_72,IDRiD_76,IDRiD_80"
@@ -58,7 +59,9 @@ def next_click(labels, truth):
         return None
     (box,) = ndimage.find_objects((regions == sizes.argmax() + 1).view(np.uint8))
     depth = ndimage.distance_transform_edt(np.pad(regions[box] == sizes.argmax() + 1, 1))[1:-1, 1:-1]
-    row, column = (int(at + span.start) * step for at, span in zip(np.unravel_index(depth.argmax(), depth.shape), box, strict=True))
+    row, column = (
+        int(at + span.start) * step for at, span in zip(np.unravel_index(depth.argmax(), depth.shape), box, strict=True)
+    )
     return (row, column), int(truth[row, column]), float(depth.max()) * step
 
 
@@ -80,3 +83,18 @@ def counts(labels, truth, numbers):
 
 def dice(pooled):
     return 200 * pooled[..., 0] / np.maximum(pooled[..., 1], 1)
+
+
+def correct_and_approve(session, scan, findings, anatomy=None):
+    """Open a case, let the model propose, paint every wrong pixel right, and approve."""
+    with session.open(scan) as opened:
+        opened.segment()
+        case = opened.case
+        changes = [
+            Change.masked(index, plane != case.labels[layer][index], plane, Origin.SET, layer)
+            for layer, truth in zip(Layer, (findings, anatomy), strict=True)
+            for index, plane in enumerate(() if truth is None else truth)
+        ]
+        case.apply(Edit("brush", changes))
+        case.seen[:] = True
+        opened.approve()

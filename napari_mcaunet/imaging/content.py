@@ -79,10 +79,10 @@ def _as_bytes(pixels: NDArray[Any]) -> NDArray[np.uint8]:
 
 
 def _looks_like_hounsfield(sample: NDArray[np.float32]) -> bool:
-    """There is air, and most of what is denser lies near water."""
+    """There is air, and most of what is denser lies between fat and muscle."""
     dense = sample[sample > -400]
     air = np.mean((sample > -1100) & (sample < -700))
-    return bool(air > 0.005 and dense.size > 0.02 * sample.size and np.mean(np.abs(dense) < 180) > 0.6)
+    return bool(air > 0.005 and dense.size > 0.02 * sample.size and np.mean(np.abs(dense + 20) < 130) > 0.55)
 
 
 def _check_lung_window(sample: NDArray[np.uint8]) -> None:

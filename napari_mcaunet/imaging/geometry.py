@@ -98,6 +98,11 @@ class Geometry:
         return slices, rows, columns
 
     @property
+    def aspect(self) -> float:
+        """A pixel's height over its width."""
+        return self.spacing[1] / self.spacing[2]
+
+    @property
     def regular(self) -> bool:
         """Whether the affine alone puts every slice where it is."""
         if self.origins is None:

@@ -41,11 +41,13 @@ def _rows(
         cells, line = [cell.strip() for cell in raw], start + 1 + reader.line_num
         if not any(cells) or [cell.lower() for cell in cells] == header:
             continue
+        if any(header[len(cells) :]):
+            raise UserError(f"{path}, line {line}, has fewer cells than the header; the file may be cut short.")
         if any(cells[len(header) :]):
             raise UserError(
                 f"{path}, line {line}, has more cells than the header; put quotes around text with '{delimiter}'."
             )
-        row = {name: cell for name, cell in zip(header, [*cells, *[""] * len(header)], strict=False) if name}
+        row = {name: cell for name, cell in zip(header, cells, strict=False) if name}
         if table.setdefault(row[key], row) != row:
             raise UserError(f"{path}, line {line}, gives '{row[key]}' again with other values.")
     return table

@@ -51,6 +51,14 @@ def fields(scan: Scan, size: tuple[int, int]) -> list[tuple[float, float]]:
     return list(filter(has_retina, path))
 
 
+def enhanced(crop: NDArray[Any]) -> NDArray[Any]:
+    """A small part of a photograph, with three times its contrast. A CT stays as it is."""
+    if crop.ndim == 2:
+        return crop
+    ground = np.median(crop, axis=(0, 1))
+    return np.clip(ground + 3 * (crop - ground), 0, 255).astype(np.uint8)
+
+
 def outlined(plane: NDArray[Any], labels: LabelMap, classes: tuple[LabelClass, ...], height: int) -> NDArray[np.uint8]:
     """An RGB picture `height` pixels high, with a line just outside each lesion."""
     size = (max(round(height * plane.shape[1] / plane.shape[0]), 1), height)

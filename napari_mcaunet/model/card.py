@@ -20,7 +20,7 @@ METADATA_KEY = "mcaunet"
 @dataclass(frozen=True)
 class Preparation:
     size: int
-    """The side of a CT slice, or the longer side of a photograph."""
+    """The longer side of the network's input."""
     clahe: bool = False
     """Whether a photograph is equalised as in the paper, instead of having its background subtracted."""
 

@@ -96,7 +96,7 @@ class Predictor:
                 try:
                     whole = list(indices) == list(range(indices[0], indices[-1] + 1))
                     pixels = scan.pixels[indices[0] : indices[-1] + 1] if whole else scan.pixels[list(indices)]
-                    inputs, placement = prepare(pixels, self.card, self.backend.device)
+                    inputs, placement = prepare(pixels, self.card, self.backend.device, scan.geometry.aspect)
                     batch = Batch(indices, self.backend(inputs), inputs, placement)
                 except RuntimeError as error:
                     if not out_of_memory(error) or self.backend.device.type == "cpu":

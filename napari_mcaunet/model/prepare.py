@@ -33,17 +33,23 @@ def resize(x: Tensor, size: tuple[int, int]) -> Tensor:
     return F.interpolate(x, size, mode="bilinear", antialias=True, align_corners=False)
 
 
-def prepare(pixels: NDArray[Any], card: Card, device: torch.device | str = "cpu") -> tuple[Tensor, Placement]:
+def prepare(
+    pixels: NDArray[Any], card: Card, device: torch.device | str = "cpu", aspect: float = 1
+) -> tuple[Tensor, Placement]:
     """The float32 input of (slice, channel, rows, columns) for some slices of `Scan.pixels`, and where it lies."""
-    return _PREPARE[card.modality](as_tensor(pixels, device), card.preparation)
+    if card.modality is Modality.CT:
+        return _prepare_ct(as_tensor(pixels, device), card.preparation.size, aspect)
+    return _prepare_fundus(as_tensor(pixels, device), card.preparation)
 
 
-def _prepare_ct(slices: Tensor, settings: Preparation) -> tuple[Tensor, Placement]:
-    size = settings.size
-    low, high = (0.0, 255.0) if slices.dtype == torch.uint8 else LUNG_WINDOW
-    small = resize(slices[:, None].to(torch.float32, copy=True).clamp_(low, high), (size, size))
-    rows, columns = slices.shape[1:]
-    return (small - low) * (2 / (high - low)) - 1, Placement((rows, columns), (0, 0, rows, columns), (size, size))
+def _prepare_ct(slices: Tensor, side: int, aspect: float) -> tuple[Tensor, Placement]:
+    """A slice that is not square keeps its true proportions, to the nearest 16 pixels."""
+    (rows, columns), (low, high) = slices.shape[1:], (0.0, 255.0) if slices.dtype == torch.uint8 else LUNG_WINDOW
+    height, width = (
+        max(round(side * each / max(rows * aspect, columns) / 16), 2) * 16 for each in (rows * aspect, columns)
+    )
+    small = resize(slices[:, None].to(torch.float32, copy=True).clamp_(low, high), (height, width))
+    return (small - low) * (2 / (high - low)) - 1, Placement((rows, columns), (0, 0, rows, columns), (height, width))
 
 
 def _prepare_fundus(photographs: Tensor, settings: Preparation) -> tuple[Tensor, Placement]:
@@ -109,6 +115,3 @@ def _blur(x: Tensor, sigma: float) -> Tensor:
     response = torch.fft.fft(kernels[0]).real[:, None] * torch.fft.rfft(kernels[1]).real
     blurred: Tensor = torch.fft.irfft2(torch.fft.rfft2(x, shape).mul_(response), shape)
     return blurred[:, : x.shape[1], : x.shape[2]]
-
-
-_PREPARE = {Modality.CT: _prepare_ct, Modality.FUNDUS: _prepare_fundus}

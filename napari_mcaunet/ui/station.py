@@ -68,7 +68,7 @@ class Station(QObject):
         self._timer = QTimer(self, interval=200, timeout=self._tick)
         self._timer.start()
         self._alarm = ""
-        self._docks: dict[str, tuple[Any, str]] = {}
+        self._docks: dict[str, tuple[Any, bool]] = {}
         self.view_changed.connect(self.glass.update)
         viewer.dims.events.connect(self._on_dims)
         viewer.layers.events.removed.connect(self._on_removed)
@@ -117,16 +117,17 @@ class Station(QObject):
         opened = self.current
         self.tasks.run(work, lambda result: done(result) if self.opened is opened else None)
 
-    def dock(self, title: str, widget: Any, area: str = "bottom") -> None:
-        """Docks at the bottom belong to the open case, and close with it."""
+    def dock(self, title: str, widget: Any, *, with_case: bool = False) -> Any:
+        """As a tab. A dock that belongs to the open case stands on the right, and closes with it."""
         self.undock(title)
-        self._docks[title] = (
-            self.viewer.window.add_dock_widget(widget, name=title, area=area, tabify=area == "left"),
-            area,
+        dock = self.viewer.window.add_dock_widget(
+            widget, name=title, area="right" if with_case else "left", tabify=True
         )
+        self._docks[title] = dock, with_case
+        return dock
 
     def undock(self, title: str) -> bool:
-        dock, _ = self._docks.pop(title, (None, ""))
+        dock, _ = self._docks.pop(title, (None, False))
         if shown := dock in self.window.children():  # the user may have closed it
             self.viewer.window.remove_dock_widget(dock)
             self.canvas.setFocus()
@@ -174,7 +175,7 @@ class Station(QObject):
             self.remember_view()
             self.opened.close()
             self.cancel()
-            for title in [title for title, (_, area) in self._docks.items() if area == "bottom"]:
+            for title in [title for title, (_, with_case) in self._docks.items() if with_case]:
                 self.undock(title)
             self.opened.case.listeners.remove(self._on_event)
             self.opened = None

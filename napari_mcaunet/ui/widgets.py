@@ -87,7 +87,10 @@ def fold(title: str, make: Callable[[], Any]) -> Any:
     section.setDuration(0)
     section.layout().setContentsMargins(0, 0, 0, 0)
     section.content().layout().setContentsMargins(4, 2, 0, 4)
+    section.layout().setSpacing(0)
     section.toggleButton().setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    section.toggleButton().setStyleSheet("text-align: left; background: transparent; padding: 2px")
+    section.content().hide()
 
     def toggled(opened: bool) -> None:
         if opened and not section.content().layout().count():

@@ -23,8 +23,8 @@ from napari_mcaunet.model.weights import new_network
 Weights = dict[str, Tensor]
 _ENOUGH_PIXELS = 150
 _JUDGED_CROPS = 8
-_BLENDS = {0.0: 1.05, 0.5: 1.0, 1.0: 1.15}
-"""Each candidate, and what its loss is multiplied by."""
+_BLENDS = (0.0, 0.5, 1.0)
+_CLEAR_GAIN = 0.08
 
 
 def with_classes(parent: MCAUNet, old: ClassSet, card: Card) -> MCAUNet:
@@ -94,9 +94,15 @@ class Tuning:
     """Looks at the parent before `network` is trained, and blends the two afterwards."""
 
     def __init__(
-        self, network: nn.Module, parent: Path, card: Card, recipe: Recipe, training: Sequence[Example], validation: Sequence[Example]
+        self,
+        network: nn.Module,
+        parent: Path,
+        card: Card,
+        recipe: Recipe,
+        training: Sequence[Example],
+        validation: Sequence[Example],
     ) -> None:
-        self._network, self._recipe, self._validation = network, recipe, validation
+        self._network, self._validation = network, validation
         self._parent = copy.deepcopy(network.state_dict())
         old, start = read_card(parent).classes.numbers, time.monotonic()
         self._unlike = torch.tensor([*(number not in old for number in card.classes.numbers), False])
@@ -104,22 +110,28 @@ class Tuning:
         """The outputs on which the parent has nothing to teach."""
         if recipe.rehearsal or recipe.blend == "auto":
             self._unlike |= redefined(network, judged_batches(training, _JUDGED_CROPS))
+        self.recipe = recipe.changed(either=0) if self._unlike.any() else recipe
         self.seconds_to_finish = len(_BLENDS) * (time.monotonic() - start) if validation else 0
         self.rehearsal = Rehearsal(network, card, ~self._unlike, recipe) if recipe.rehearsal else None
 
     def finish(self) -> float:
         """Returns how far from the parent (0) towards the tuned weights (1) the network ends up."""
         tuned = copy.deepcopy(self._network.state_dict())
-        share = self._choose(tuned) if self._recipe.blend == "auto" else self._recipe.blend
+        share = self._choose(tuned) if self.recipe.blend == "auto" else self.recipe.blend
         blend(self._network, self._parent, tuned, share)
         return share
 
     def _choose(self, tuned: Weights) -> float:
-        """Judged on patients that were not trained on. They are few, so halfway stands unless it is clearly beaten."""
+        """Judged on patients that were not trained on. They are few, so only a clear gain takes it further."""
         if not self._validation:
             return 1.0 if self._unlike.any() else 0.5
-        batches, losses = judged_batches(self._validation, _JUDGED_CROPS), {}
-        for share, handicap in _BLENDS.items():
+        batches, losses = judged_batches(self._validation, _JUDGED_CROPS), []
+        for share in _BLENDS:
             blend(self._network, self._parent, tuned, share)
-            losses[share] = judge(self._network, batches, self._recipe) * (1 if self._unlike.any() else handicap)
-        return min(losses, key=losses.__getitem__)
+            losses.append(judge(self._network, batches, self.recipe))
+        parent, halfway, whole = losses
+        if self._unlike.any():
+            return _BLENDS[losses.index(min(losses))]
+        if halfway < (1 - _CLEAR_GAIN) * parent:
+            return 1.0 if whole < (1 - 2 * _CLEAR_GAIN) * halfway else 0.75 if whole < halfway else 0.5
+        return 0.15 if halfway < 1.5 * parent else 0.0

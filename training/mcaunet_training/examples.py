@@ -58,7 +58,7 @@ def prepare_entry(entry: Entry, card: Card, notify: Notify, device: torch.device
         raise UserError(f"{entry.case} is a {scan.modality.noun}, but the model reads a {card.modality.noun}.")
     examples = []
     for truth in entry.truths(scan, card.classes, notify):
-        image, placement = prepare(scan.pixels[truth.index : truth.index + 1], card, device)
+        image, placement = prepare(scan.pixels[truth.index : truth.index + 1], card, device, scan.geometry.aspect)
         target, known, marks = _targets(truth, placement, device)
         weight = entry.weight if truth.present[:-1].any() else entry.clear_weight
         examples.append(Example(image[0].half(), target, known, entry.patient, scan.key, weight, spots_of(marks)))

@@ -23,7 +23,6 @@ from napari_mcaunet.imaging.errors import UserError
 if TYPE_CHECKING:
     from mcaunet_training.adapt import Rehearsal
 
-CHECKPOINT_SECONDS = 20.0
 JUDGED_SIDE = 256
 
 
@@ -66,7 +65,9 @@ def judged_batches(examples: Sequence[Example], most: int) -> list[Batch]:
 
 def judge(network: nn.Module, batches: Sequence[Batch], recipe: Recipe) -> float:
     """Side output 1's loss, pooled over the batches."""
-    sums = torch.stack([loss_sums([predict(network, batch.image)], batch) for batch in batches]).sum(0)
+    sums = torch.stack(
+        [loss_sums([predict(network, batch.image)], batch, bool(recipe.either)) for batch in batches]
+    ).sum(0)
     return distributed.first_says(float(side_losses(sums, recipe)[0]))
 
 
@@ -124,7 +125,7 @@ class Trainer:
                 report(Progress(position.step, min(self._fraction(seconds), 1), float(loss)))
             if self.validation and position.step % self.epoch == 0 and self._out_of_patience():
                 break
-            if checkpoint and distributed.rank() == 0 and time.monotonic() - saved > CHECKPOINT_SECONDS:
+            if checkpoint and distributed.rank() == 0 and time.monotonic() - saved > self.recipe.checkpoint_seconds:
                 self._check(loss)
                 self.state.save(checkpoint)
                 saved = time.monotonic()
@@ -139,7 +140,7 @@ class Trainer:
         batch = self._batch(crops[distributed.rank() :: distributed.world()])
         with mixed_precision(self.device, wanted=recipe.bfloat16):
             sides = self._forward(batch.image)
-        loss: Tensor = self.weigh(side_losses(distributed.total(self._sums(sides, batch)), recipe))
+        loss: Tensor = self.weigh(side_losses(distributed.total(self._sums(sides, batch, bool(recipe.either))), recipe))
         optimiser.zero_grad()
         loss.backward()
         if recipe.clip:

@@ -10,20 +10,27 @@ from mcaunet_training.augment import Batch
 from mcaunet_training.recipe import Recipe
 
 
-def loss_sums(sides: Sequence[Tensor], batch: Batch) -> Tensor:
-    """What the loss needs from a batch, as (side, kind, output). Sums add up across crops and across processes."""
-    own, rehearsed = batch.known * (1 - batch.rehearsed), batch.known * batch.rehearsed
+def loss_sums(sides: Sequence[Tensor], batch: Batch, either: bool = False) -> Tensor:
+    """What the loss needs from a batch, as (side, kind, output). Sums add up across crops and across processes.
+
+    With `either` there is one more output, which stands for any finding at all.
+    """
+    target, known, rehearsed = batch.target, batch.known * (1 - batch.rehearsed), batch.known * batch.rehearsed
+    if either:
+        target = torch.cat([target, target[:, :-1].sum(1, keepdim=True).clamp(max=1)], 1)
+        known = torch.cat([known, known[:, :-1].amin(1, keepdim=True)], 1)
+        rehearsed = F.pad(rehearsed, (0, 0, 0, 0, 0, 1))
     sums = []
     for side in sides:
-        logits = side.float()
-        entropy = F.binary_cross_entropy_with_logits(logits, batch.target, reduction="none")
-        probability = torch.sigmoid(logits) * own
+        logits = (torch.cat([side, side[:, :-1].amax(1, keepdim=True)], 1) if either else side).float()
+        entropy = F.binary_cross_entropy_with_logits(logits, target, reduction="none")
+        probability = torch.sigmoid(logits) * known
         parts = (
-            entropy * own,
-            own,
-            probability * batch.target,
+            entropy * known,
+            known,
+            probability * target,
             probability,
-            batch.target * own,
+            target * known,
             entropy * rehearsed,
             rehearsed,
         )
@@ -37,9 +44,12 @@ def side_losses(sums: Tensor, recipe: Recipe) -> Tensor:
     Rehearsed crops get cross-entropy alone, which is least where the model still gives its parent's answer.
     """
     entropy, known, overlap, predicted, true, kept, rehearsed = sums.unbind(1)
-    labelled = (known > 0).float()
-    dice = ((1 - (2 * overlap + 1) / (predicted + true + 1)) * labelled).sum(1) / labelled.sum(1).clamp(min=1)
-    own = recipe.bce * entropy.sum(1) / known.sum(1).clamp(min=1) + recipe.dice * dice
+    weights = (known > 0).float()
+    if recipe.either:
+        weights[:, :-1] *= (1 - recipe.either) / (weights.shape[1] - 1)
+        weights[:, -1] *= recipe.either
+    each = recipe.bce * entropy / known.clamp(min=1) + recipe.dice * (1 - (2 * overlap + 1) / (predicted + true + 1))
+    own = (each * weights).sum(1) / weights.sum(1).clamp(min=1e-6)
     return own + recipe.rehearsal_weight * kept.sum(1) / rehearsed.sum(1).clamp(min=1)
 
 

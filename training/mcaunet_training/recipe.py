@@ -75,12 +75,15 @@ class Recipe(_Settings):
     """Prefixes of parameters that are not trained."""
     bce: Amount = 1
     dice: Amount = 1
+    either: Annotated[float, Field(ge=0, lt=1)] = 0
+    """Share of the loss that asks only whether there is a finding, not which."""
     sides: Literal["bmtd", "equal", "first"] = "bmtd"
     validation: Annotated[float, Field(ge=0, le=0.5)] = 0
     patience: Annotated[int, Field(ge=0)] = 0
     rehearsal: Share = 0
     rehearsal_weight: Amount = 1
     blend: Share | Literal["auto"] = 1.0
+    checkpoint_seconds: Amount = 20
     bfloat16: bool = True
     compile: bool = False
     seed: Annotated[int, Field(ge=0)] = 0

@@ -79,7 +79,9 @@ def train(examples: Sequence[Example], run: Run) -> tuple[nn.Module, Card]:
     tuning = adapt.Tuning(network, run.parent, run.card, recipe, training, validation) if run.parent else None
     if recipe.mine and run.parent:
         training = [adapt.with_mistakes(network, each) for each in training]
-    trainer = Trainer(network, training, recipe, validation, tuning.rehearsal if tuning else None)
+    trainer = Trainer(
+        network, training, tuning.recipe if tuning else recipe, validation, tuning.rehearsal if tuning else None
+    )
     reserve = tuning.seconds_to_finish if tuning else 0
     seconds = recipe.minutes and max(
         60 * recipe.minutes - (time.monotonic() - run.began) - reserve, 30 * recipe.minutes

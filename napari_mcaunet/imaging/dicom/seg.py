@@ -110,6 +110,8 @@ def build_seg(
         omit_empty_frames=bool(planes.any()),
         specific_character_set="ISO_IR 192",
     )
+    if scan.modality is Modality.FUNDUS:
+        seg.setdefault("PatientOrientation", None)
     for element in seg.iterall():
         if element.keyword == "ReferencedSOPClassUID":
             element.value = source_class

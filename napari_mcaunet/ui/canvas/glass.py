@@ -22,7 +22,8 @@ if TYPE_CHECKING:
 _ENDS = ("SI", "AP", "RL")
 _STRIP, _MARGIN = 22, 8
 _SHADE = QColor(0, 0, 0, 170)
-_RINGED_BELOW = 7
+_RING = 8
+_RINGED_BELOW = 5
 """A lesion narrower than this on the screen gets a ring."""
 
 
@@ -145,14 +146,11 @@ class Glass(QWidget):
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         if view.rings and station.case.scan.modality is Modality.FUNDUS and station.layers.findings.visible:
             largest = np.pi * (_RINGED_BELOW / view.camera.zoom / 2) ** 2
-            tiny = [
-                each for each in station.measuring.lesions if each.size < largest and station.case.findings[each.point]
-            ]
-            for lesion, (x, y) in zip(
-                tiny, view.to_screen(np.reshape([each.point for each in tiny], (-1, 3))), strict=True
-            ):
-                painter.setPen(QPen(QColor(station.case.classes.finding(lesion.number).colour), 1))
-                painter.drawEllipse(QPointF(x, y), _RINGED_BELOW, _RINGED_BELOW)
+            tiny = [e for e in station.measuring.lesions if e.size < largest and station.case.findings[e.point]]
+            spots = view.to_screen(np.reshape([each.point for each in tiny], (-1, 3)))
+            for at in np.unique(spots // (2 * _RING), axis=0, return_index=True)[1]:  # one ring serves a cluster
+                painter.setPen(QPen(QColor(station.case.classes.finding(tiny[at].number).colour), 1))
+                painter.drawEllipse(QPointF(*spots[at]), _RING, _RING)
         painter.setPen(QPen(QColor("white"), 1.5))
         if (fovea := station.current.reading.fovea) is not None:
             x, y = view.to_screen((0, *fovea))

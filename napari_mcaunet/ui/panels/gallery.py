@@ -8,7 +8,7 @@ from qtpy.QtGui import QIcon
 from qtpy.QtWidgets import QListView, QWidget
 
 from napari_mcaunet.imaging.prediction import around
-from napari_mcaunet.imaging.views import outlined
+from napari_mcaunet.imaging.views import enhanced, outlined
 from napari_mcaunet.review.case import Case
 from napari_mcaunet.review.edits import Layer
 from napari_mcaunet.review.tools.doubt import is_open
@@ -35,7 +35,7 @@ def toggle_gallery(station: Station) -> None:
         if not spots:
             station.tell("No tiny lesion is left to decide on.")
             return
-        station.dock(TITLE, gallery := Gallery(station, spots))
+        station.dock(TITLE, gallery := Gallery(station, spots), with_case=True)
         gallery.crops.setFocus()
 
     station.for_case(find, show)
@@ -65,7 +65,7 @@ class _Spots(QAbstractListModel):
         box = around(spot.point[1:], _FIELD / 2 * case.predicted(index).placement.zoom[0], case.scan.shape[1:])
         labels = np.zeros(case.scan.shape[1:], np.uint8)
         labels[spot.box] = spot.mask * np.uint8(spot.number)
-        pixmap = as_pixmap(outlined(case.scan.pixels[index][box], labels[box], case.classes.findings, _SIDE))
+        pixmap = as_pixmap(outlined(enhanced(case.scan.pixels[index][box]), labels[box], case.classes.findings, _SIDE))
         icon = QIcon(pixmap)
         icon.addPixmap(pixmap, QIcon.Mode.Selected)  # untinted
         return icon
@@ -77,11 +77,10 @@ class _Crops(QListView):
         self._station, self._spots = station, spots
         self.setViewMode(QListView.ViewMode.IconMode)
         self.setMovement(QListView.Movement.Static)
-        self.setWrapping(False)
+        self.setResizeMode(QListView.ResizeMode.Adjust)
         self.setUniformItemSizes(True)
         self.setIconSize(QSize(_SIDE, _SIDE))
         self.setGridSize(QSize(_SIDE + 14, _SIDE + 44))
-        self.setFixedHeight(_SIDE + 66)
         self.setStyleSheet("QListView::item:selected { background: #0072B2; color: white }")
         self.setModel(_Spots(station.case, spots, self))
         self.selectionModel().currentChanged.connect(self._look)
@@ -104,7 +103,7 @@ class _Crops(QListView):
         elif key in (keys.Key_G, keys.Key_Escape):
             self._station.undock(TITLE)
             self._station.view.fit()
-        elif key in (keys.Key_Left, keys.Key_Right, keys.Key_Home, keys.Key_End):
+        elif key in (keys.Key_Left, keys.Key_Right, keys.Key_Up, keys.Key_Down, keys.Key_Home, keys.Key_End):
             super().keyPressEvent(event)
         else:
             event.ignore()  # on to napari, so that undo and approval work from here
@@ -121,3 +120,4 @@ class Gallery(QWidget):
             self.crops,
             into=self,
         )
+        self.layout().setContentsMargins(2, 8, 2, 2)

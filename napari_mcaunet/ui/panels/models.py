@@ -18,6 +18,7 @@ class ModelsSection(QWidget):
         super().__init__()
         self._station, self._models, self._active = station, list[models.Model](), ""
         self.list = QListWidget(maximumHeight=72, focusPolicy=Qt.FocusPolicy.NoFocus)
+        self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.list.currentRowChanged.connect(self._show_model)
         self.verdict, self.table, self._facts = text(), Table(), text(small=True)
         self.promote = button(station, "Promote", lambda: station.learning.promote(self._chosen))
@@ -50,7 +51,7 @@ class ModelsSection(QWidget):
     def _show(self, found: tuple[list[models.Model], models.Model]) -> None:
         self.list.clear()
         self._models, self._active = found[0][::-1], found[1].hash
-        self.list.addItems([model.title + "  ← active" * (model.hash == self._active) for model in self._models])
+        self.list.addItems(["Active: " * (model.hash == self._active) + model.title for model in self._models])
         self.list.setCurrentRow(0)
 
     def _comparison(self) -> Comparison | None:
@@ -98,9 +99,11 @@ class ModelsSection(QWidget):
             for title, pictures in cases:
                 captions = (f"{title}: {whose}" for whose in ("before", "this model", "the reader"))
                 parts += [*map(text, captions), *(QLabel(pixmap=as_pixmap(picture)) for picture in pictures)]
-            area = QScrollArea(widgetResizable=True, minimumHeight=310)
+            area = QScrollArea(widgetResizable=True, minimumHeight=100)
             area.setWidget(grid(parts, 3))
-            station.dock("Cases that changed most", area)
+            dock = station.dock("Cases that changed most", area)
+            dock.setFloating(True)
+            dock.resize(3 * cases[0][1][0].shape[1] + 60, 620)
 
         station.tasks.run(lambda: most_changed(station.session.project, model, comparison, station.device), show)
 

@@ -32,17 +32,19 @@ class ReadTab(QWidget):
             Status.FLAGGED: make("Flag", "Shift-Q", checkable=True, show_key=False),
             Status.UNGRADABLE: make("Ungradable", "Shift-A", checkable=True, show_key=False),
         }
-        self._carry, self._slice = make("Carry", "K"), make("Approve slice", "A")
+        self._carry, self._slice = make("Carry", "K"), make("Slice OK", "A")
         self.approve = make("Approve and next", "Control-Enter")
         self.approve.setStyleSheet("QPushButton:enabled { background: #007A59; color: white; padding: 7px }")
         self.comment, self.grade = (
             self._note(*each) for each in (("comment", "Comment (Shift+C)"), ("grade", "Your grade"))
         )
+        first = (self._tools[Tool.SMART], *self._modes.values(), self._tools[Tool.LASSO])
+        tools = grid([*first, make("Sides", "T"), make("Doubt", "J"), make("Gallery", "G"), self._carry], 4)
+        tools.setStyleSheet("QPushButton { font-size: 12px }")
         column(
             self._scope,
             self._classes,
-            grid([self._tools[Tool.SMART], *self._modes.values(), self._tools[Tool.LASSO]]),
-            grid([make("Sides", "T"), make("Doubt", "J"), make("Gallery", "G"), self._carry]),
+            tools,
             self.approve,
             grid([self._slice, *self._marks.values()]),
             self.comment,

@@ -40,6 +40,7 @@ class ReviewPanel(QWidget):
         self._build_tab(0)
         top = grid([self._open_button(), self.segment_button, key_button(station, "Keys", "F1")])
         column(top, self._running, self.device, self.advice, self._rescue, self.tabs, self.message, into=self)
+        self.layout().setContentsMargins(2, 8, 2, 0)
         self.message.setMinimumHeight(48)
         self.message.setAlignment(Qt.AlignmentFlag.AlignTop)
         self.advice.hide()

@@ -19,7 +19,7 @@ TITLE = "Worklist"
 
 
 def show_worklist(station: Station) -> None:
-    station.dock(TITLE, WorklistPanel(station.viewer), "left")
+    station.dock(TITLE, WorklistPanel(station.viewer))
 
 
 class _Cases(QAbstractTableModel):
@@ -98,6 +98,7 @@ class WorklistPanel(QWidget):
             button(station, "Find moved scans…", lambda: self._add(known_only=True)),
         ]
         column(grid([self.search, self.status]), self.table, self._count, grid(actions, 2), into=self)
+        self.layout().setContentsMargins(2, 8, 2, 2)
         station.worklist_changed.connect(self._show)
         self._show()
 

@@ -1,6 +1,7 @@
 """A training set copied into a job: pixels and masks, under numbers instead of names."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -26,6 +27,7 @@ def freeze(entries: Sequence[Entry], classes: ClassSet, folder: Path) -> None:
             arrays = {"pixels": pixels, "present": truth.present, "known": truth.known, "edited": edited}
             np.savez(
                 folder / f"{patients.index(entry.patient)}-{number}-{truth.index}.npz",
+                aspect=scan.geometry.aspect,
                 identity=[scan.modality.value, scan.key, pixels.dtype.str],
                 **{name: np.frombuffer(pack(array), np.uint8) for name, array in arrays.items()},
                 **{f"{name}_shape": array.shape for name, array in arrays.items()},  # type: ignore[arg-type]
@@ -52,8 +54,11 @@ def _array(path: Path, name: str, dtype: str) -> np.ndarray:
 def _scan(path: Path) -> Scan:
     with reading(path), np.load(path, allow_pickle=False) as file:
         modality, key, dtype = file["identity"].tolist()
+        affine = np.diag([1.0, float(file["aspect"]), -1.0, 1.0])
     pixels = _array(path, "pixels", dtype)
-    return Scan(pixels[None], Modality(modality), key, path.stem, Geometry.of_picture(*pixels.shape[:2]))
+    return Scan(
+        pixels[None], Modality(modality), key, path.stem, replace(Geometry.of_picture(*pixels.shape[:2]), affine=affine)
+    )
 
 
 def _truths(path: Path, scan: Scan, classes: ClassSet, notify: Notify) -> Iterator[Truth]:

@@ -83,7 +83,7 @@ class Experiment:
             return replace(entry, scan=scan)
 
         def logits(scan: Scan, index: int) -> tuple[Floats, Placement]:
-            image, placement = prepare(scan.pixels[index : index + 1], card, device)
+            image, placement = prepare(scan.pixels[index : index + 1], card, device, scan.geometry.aspect)
             sides = predict_sides(network, image)
             return np.asarray(torch.cat([sides[side] for side in row.outputs]).mean(0).cpu()), placement
 
