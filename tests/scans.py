@@ -56,7 +56,8 @@ def ophthalmic(pixels):
     dataset.SOPClassUID, dataset.Modality = pydicom.uid.OphthalmicPhotography8BitImageStorage, "OP"
     dataset.StudyInstanceUID, dataset.SeriesInstanceUID, dataset.ImageLaterality = generate_uid(), generate_uid(), "L"
     dataset.set_pixel_data(pixels, "RGB", 8)
-    dataset.NumberOfFrames = 1
+    dataset.NumberOfFrames, dataset.preamble = 1, bytes(128)
+    dataset.file_meta.MediaStorageSOPClassUID = dataset.SOPClassUID
     return dataset
 
 

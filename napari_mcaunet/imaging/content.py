@@ -13,25 +13,28 @@ HOUNSFIELD_OFFSETS = (0, 1024, 32768)
 _THUMBNAIL = 192
 
 
-def interpret(pixels: NDArray[Any]) -> tuple[NDArray[Any], Modality]:
-    """`Scan.pixels` and the modality, from (slice, row, column, channel) with 1, 3 or 4 channels."""
+def interpret(pixels: NDArray[Any], *, labelled: bool = False) -> tuple[NDArray[Any], Modality]:
+    """`Scan.pixels` and the modality, from (slice, row, column, channel) with 1, 3 or 4 channels.
+
+    A `labelled` picture comes from a data set, whose labels vouch for what it shows, however unusual it looks.
+    """
     if min(pixels.shape[1:3]) < 32:
         raise UserError("it is too small to be a scan.")
     if pixels.shape[-1] == 1:
-        return as_ct(pixels[..., 0]), Modality.CT
+        return as_ct(pixels[..., 0], labelled=labelled), Modality.CT
     if pixels.shape[-1] == 4 and not (pixels[..., 3] > 0).all():
         pixels = pixels * (pixels[..., 3:] > 0)
     pixels = pixels[..., :3]
     sample = _sample(pixels).astype(np.float32)
     if np.percentile(np.ptp(sample, axis=-1), 90) <= 0.03 * sample.max():  # grey, but for noise and coloured text
-        return as_ct(pixels[..., 1]), Modality.CT
+        return as_ct(pixels[..., 1], labelled=labelled), Modality.CT
     photograph = _as_bytes(pixels)
-    if len(photograph) > 1 or not _looks_like_fundus(photograph[0]):
+    if len(photograph) > 1 or not (labelled or _looks_like_fundus(photograph[0])):
         raise UserError("it is a colour picture, but not a fundus photograph.")
     return np.ascontiguousarray(photograph), Modality.FUNDUS
 
 
-def as_ct(values: NDArray[Any], *, rescaled: bool = False) -> NDArray[Any]:
+def as_ct(values: NDArray[Any], *, rescaled: bool = False, labelled: bool = False) -> NDArray[Any]:
     """Hounsfield units as int16, or a lung-window picture as uint8. `rescaled` means that a header vouches for it."""
     if values.dtype.kind == "f":
         values = np.where(np.isfinite(values), values, _sample(values, finite=True).min(initial=0))
@@ -46,7 +49,8 @@ def as_ct(values: NDArray[Any], *, rescaled: bool = False) -> NDArray[Any]:
             return as_hounsfield(values, offset)
     if low >= 0 and (high <= 255 or high > 50_000):
         windowed = np.ascontiguousarray(_as_bytes(values))
-        _check_lung_window(_sample(windowed))
+        if not labelled:
+            _check_lung_window(_sample(windowed))
         return windowed
     raise UserError(
         f"its values ({low:g} to {high:g}) are neither a CT's Hounsfield units nor a picture in a lung window; "

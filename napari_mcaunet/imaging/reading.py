@@ -15,7 +15,7 @@ from napari_mcaunet.imaging.geometry import Geometry
 from napari_mcaunet.imaging.scan import Scan, Source, content_key
 
 
-def open_scan(path: Path | str) -> Scan:
+def open_scan(path: Path | str, *, labelled: bool = False) -> Scan:
     """The one scan in a file or folder."""
     listing = find_scans([path])
     if listing.failed:
@@ -24,10 +24,10 @@ def open_scan(path: Path | str) -> Scan:
         raise UserError(listing.skipped[0] if listing.skipped else f"{path} holds no scan.")
     if len(listing.scans) > 1:
         raise UserError(f"{path} holds {len(listing.scans)} scans, not one.")
-    return read_scan(listing.scans[0].source)
+    return read_scan(listing.scans[0].source, labelled=labelled)
 
 
-def read_scan(source: Source) -> Scan:
+def read_scan(source: Source, *, labelled: bool = False) -> Scan:
     if source.selector:
         from napari_mcaunet.imaging.dicom.series import open_stack, read_stack
 
@@ -41,7 +41,7 @@ def read_scan(source: Source) -> Scan:
         else:
             values = pictures.read_picture(path)
             geometry = Geometry.of_picture(*values.shape[1:3], slices=len(values))
-        pixels, modality = interpret(values)
+        pixels, modality = interpret(values, labelled=labelled)
     return Scan(pixels, modality, content_key(pixels, geometry), stem(path), geometry, source=source)
 
 

@@ -36,11 +36,12 @@ class _Stacked(nn.Module):
 
 
 class OpenVINOBackend:
-    def __init__(self, model: Path, *, int8: bool = True) -> None:
+    def __init__(self, model: Path, *, exact: bool = False) -> None:
+        """`exact` asks for plain float32, to measure the fast path against."""
         self.device = torch.device("cpu")
         self._core = openvino.Core()
-        bfloat16 = "BF16" in self._core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-        int8 = int8 and platform.machine().lower() in ("x86_64", "amd64")
+        bfloat16 = not exact and "BF16" in self._core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+        int8 = not exact and platform.machine().lower() in ("x86_64", "amd64")
         self.name = f"CPU, {'int8 and ' if int8 else ''}{'bfloat16' if bfloat16 else 'float32'}"
         # Without VNNI, which every processor with bfloat16 has, products of full 8-bit weights overflow.
         largest_weight = (127 if bfloat16 else 63) if int8 else 0

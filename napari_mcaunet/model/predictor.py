@@ -16,7 +16,7 @@ from napari_mcaunet.imaging.prediction import Placement, Planes, Prediction
 from napari_mcaunet.imaging.scan import LabelMap, Scan
 from napari_mcaunet.model.card import model_hash, model_path, read_card
 from napari_mcaunet.model.devices import choose_device, out_of_memory
-from napari_mcaunet.model.prepare import CHANNELS, prepare
+from napari_mcaunet.model.prepare import CHANNELS, framed, prepare
 from napari_mcaunet.model.torch_backend import Backend, TorchBackend
 from napari_mcaunet.model.weights import load_model
 
@@ -97,7 +97,7 @@ class Predictor:
                     whole = list(indices) == list(range(indices[0], indices[-1] + 1))
                     pixels = scan.pixels[indices[0] : indices[-1] + 1] if whole else scan.pixels[list(indices)]
                     inputs, placement = prepare(pixels, self.card, self.backend.device, scan.geometry.aspect)
-                    batch = Batch(indices, self.backend(inputs), inputs, placement)
+                    batch = Batch(indices, framed(self.backend, inputs, self.card), inputs, placement)
                 except RuntimeError as error:
                     if not out_of_memory(error) or self.backend.device.type == "cpu":
                         raise

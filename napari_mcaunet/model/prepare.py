@@ -1,6 +1,7 @@
 """From a scan's pixels to the network's input, on any device. Inference and training share it."""
 
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -42,12 +43,20 @@ def prepare(
     return _prepare_fundus(as_tensor(pixels, device), card.preparation)
 
 
+def framed(run: Callable[[Tensor], Tensor], x: Tensor, card: Card) -> Tensor:
+    """Run the network on an input. A CT slice that is not square gets air around it, as in training."""
+    (rows, columns), side = x.shape[-2:], max(x.shape[-2:])
+    if card.modality is not Modality.CT or rows == columns:
+        return run(x)
+    top, left = (side - rows) // 2, (side - columns) // 2
+    logits = run(F.pad(x, (left, side - columns - left, top, side - rows - top), value=-1))
+    return logits[..., top : top + rows, left : left + columns]
+
+
 def _prepare_ct(slices: Tensor, side: int, aspect: float) -> tuple[Tensor, Placement]:
-    """A slice that is not square keeps its true proportions, to the nearest 16 pixels."""
+    """A slice that is not square keeps its true proportions."""
     (rows, columns), (low, high) = slices.shape[1:], (0.0, 255.0) if slices.dtype == torch.uint8 else LUNG_WINDOW
-    height, width = (
-        max(round(side * each / max(rows * aspect, columns) / 16), 2) * 16 for each in (rows * aspect, columns)
-    )
+    height, width = (max(round(side * each / max(rows * aspect, columns)), 1) for each in (rows * aspect, columns))
     small = resize(slices[:, None].to(torch.float32, copy=True).clamp_(low, high), (height, width))
     return (small - low) * (2 / (high - low)) - 1, Placement((rows, columns), (0, 0, rows, columns), (height, width))
 

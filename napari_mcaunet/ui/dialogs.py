@@ -57,22 +57,31 @@ def choose_new_file(parent: Any, title: str, name: str, *, replace: bool = True)
     return Path(chosen) if (chosen := QFileDialog.getSaveFileName(parent, title, name, options=options)[0]) else None
 
 
-def dialog(parent: Any, title: str, *parts: Any, ask: bool = True) -> Any:
+def dialog(parent: Any, title: str, *parts: Any, asks: bool = True) -> Any:
     made = QDialog(parent, windowTitle=title)
     kinds = QDialogButtonBox.StandardButton
     buttons = QDialogButtonBox(
-        kinds.Ok | kinds.Cancel if ask else kinds.Close, accepted=made.accept, rejected=made.reject
+        kinds.Ok | kinds.Cancel if asks else kinds.Close, accepted=made.accept, rejected=made.reject
     )
     layout = QVBoxLayout(made)
     for part in (*parts, buttons):
         layout.addWidget(part)
     made.setMinimumWidth(460)
-    made.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose, not ask)
+    made.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose, not asks)
     return made
 
 
+def ask(parent: Any, title: str, *parts: Any) -> bool:
+    """The parts outlive the dialog, so that their values can be read."""
+    accepted = (asked := dialog(parent, title, *parts)).exec()
+    for part in parts:
+        part.setParent(None)
+    asked.deleteLater()
+    return bool(accepted)
+
+
 def show_list(parent: Any, title: str, lines: Sequence[str]) -> None:
-    dialog(parent, title, QPlainTextEdit("\n".join(lines), readOnly=True), ask=False).show()
+    dialog(parent, title, QPlainTextEdit("\n".join(lines), readOnly=True), asks=False).show()
 
 
 def show_keys(parent: Any, groups: Mapping[str, Sequence[tuple[str, str]]]) -> None:
@@ -84,7 +93,7 @@ def show_keys(parent: Any, groups: Mapping[str, Sequence[tuple[str, str]]]) -> N
         return f"<td valign=top><h3>{title}</h3><table cellspacing=3>{''.join(lines)}</table></td>"
 
     sheet = "".join(table(*group) for group in groups.items())
-    dialog(parent, "Keys", QLabel(f"<table cellspacing=10><tr>{sheet}</tr></table>"), ask=False).show()
+    dialog(parent, "Keys", QLabel(f"<table cellspacing=10><tr>{sheet}</tr></table>"), asks=False).show()
 
 
 def choose_scan(parent: Any, listing: Listing, paths: Sequence[Path]) -> Found | None:
@@ -136,9 +145,9 @@ def ask_about_volume(parent: Any, layer: Any) -> dict[str, Any] | None:
     ]
     units = ComboBox(label="Values", choices=[(each.value, each) for each in Units])
     fields = Container(widgets=[*axes, *steps, units])
-    if not dialog(
+    if not ask(
         parent, "How does this volume lie?", text(f"The layer '{layer.name}' does not say."), fields.native
-    ).exec():
+    ):
         return None
     spacing = [each.value for each in steps]
     return {
@@ -153,7 +162,7 @@ def map_labels(parent: Any, titles: Sequence[str], classes: ClassSet) -> dict[st
         raise UserError(f"The file holds {len(titles)} unknown values, so it is no label map.")
     choices = ["(leave out)", *(each.name for each in classes.outputs)]
     fields = Container(widgets=[ComboBox(label=html.escape(title), choices=choices) for title in titles])
-    if not dialog(parent, "Which class is each of these labels?", fields.native).exec():
+    if not ask(parent, "Which class is each of these labels?", fields.native):
         return None
     return {
         title: None if field.value == choices[0] else field.value for title, field in zip(titles, fields, strict=True)

@@ -72,6 +72,7 @@ class Station(QObject):
         self.view_changed.connect(self.glass.update)
         viewer.dims.events.connect(self._on_dims)
         viewer.layers.events.removed.connect(self._on_removed)
+        viewer.layers.events.removing.connect(self._on_removing)
         keys.bind(self, viewer)
         self.window.installEventFilter(self)  # a dock widget is never told that the window closes
         atexit.register(self.shut_down)
@@ -242,7 +243,7 @@ class Station(QObject):
         self.navigator.prefetch()
 
     def remember_view(self) -> None:
-        if self.opened and self.layers.image in self.viewer.layers:
+        if self.opened and all(layer in self.viewer.layers for layer in (self.layers.image, self.layers.findings)):
             self.opened.reading.view = self.opened.reading.view | self.view.state()
 
     def _tick(self) -> None:
@@ -285,6 +286,10 @@ class Station(QObject):
             raise UserError("This layer is a copy that no longer matches the open case; save the case's own layer.")
         result.save(path, anatomy=anatomy, overwrite=True)
 
+    def _on_removing(self) -> None:
+        self.canvas.makeCurrent()  # napari frees textures in whichever OpenGL context is current, which crashes Mesa
+        self.remember_view()
+
     def _on_removed(self, event: Any) -> None:
         if self.layers.changing or self.opened is None or event.value not in self.layers.all:
             return
@@ -320,6 +325,8 @@ class Station(QObject):
         if STATIONS.pop(id(self.viewer), None) is self:
             atexit.unregister(self.shut_down)
             self.tasks.close()
+            for timer in self.findChildren(QTimer):
+                timer.stop()
             if self.run:
                 self.run.cancel()
             self.navigator.drop_ahead()

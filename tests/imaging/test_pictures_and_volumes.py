@@ -113,7 +113,9 @@ def test_an_rgb_jpeg_and_a_cropped_slice_give_the_grey_originals_findings(tmp_pa
     Image.fromarray(GREY[70:430]).save(tmp_path / "cropped.bmp")
     original = segment(tmp_path / "grey.png").findings[0]
     assert overlap(segment(tmp_path / "rgb.JPG").findings[0], original) > 0.95
-    assert overlap(segment(tmp_path / "cropped.bmp").findings[0], original[70:430]) > 0.9
+    cropped = segment(tmp_path / "cropped.bmp").findings[0]
+    assert overlap(cropped > 0, original[70:430] > 0) > 0.93
+    assert overlap(cropped, original[70:430]) > 0.8
 
 
 def with_exif(orientation):

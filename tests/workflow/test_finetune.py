@@ -102,7 +102,7 @@ def test_scrambled_labels_are_not_recommended_and_rollback_is_exact(session, pat
 def test_a_new_convention_is_learned_and_recommended(session, patients):
     for scan, findings, anatomy in patients[:11]:
         correct_and_approve(session, scan, np.uint8(2) * (findings > 0), anatomy)
-    candidate = tuned(session)
+    candidate = tuned(session, QUICK.changed(crop=256, steps=20))
     assert compare(session.project, candidate).recommended
     result = segment(patients[11][0], candidate.path)
     assert np.count_nonzero(result.findings == 2) > 10 * np.count_nonzero(result.findings == 1)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from mcaunet_training.augment import Batch, Crop, make_batch
 from mcaunet_training.examples import Example, as_bytes, spots_of
@@ -61,6 +62,33 @@ def redefined(parent: nn.Module, batches: Sequence[Batch]) -> Tensor:
     return torch.cat([dropped | gained, dropped.new_zeros(1)])
 
 
+def refit_head(network: nn.Module, batches: Sequence[Batch], outputs: Tensor) -> None:
+    """Fit side output 1 to new or redefined classes on the features as they are, which saves hundreds of steps."""
+    head, features = network.get_submodule("decoder.0.head"), list[Tensor]()
+    with head.register_forward_pre_hook(lambda _, given: features.append(given[0])):
+        for batch in batches:
+            predict(network, batch.image)
+    x, target, known = (
+        torch.cat([each[..., : b.image.shape[2] : 3, : b.image.shape[3] : 3].movedim(1, -1).flatten(0, 2) for each, b in zip(maps, batches, strict=True)]).float()
+        for maps in (features, [b.target for b in batches], [b.known for b in batches])
+    )
+    for output in outputs.nonzero().flatten().tolist():
+        if (known[:, output] * (1 - target[:, output])).sum() < 0.2 * len(x):  # a few strokes say too little
+            continue
+        weight, bias = (each[output].detach().clone().requires_grad_() for each in head.parameters())
+        fit = torch.optim.LBFGS([weight, bias], max_iter=60, line_search_fn="strong_wolfe")
+
+        def loss(weight: Tensor = weight, bias: Tensor = bias, output: int = output) -> Tensor:
+            weight.grad = bias.grad = None
+            entropy = F.binary_cross_entropy_with_logits(x @ weight.flatten() + bias, target[:, output], known[:, output])
+            (total := 100 * entropy + 0.01 * weight.square().sum() + 1e-4 * bias.square()).backward()
+            return total
+
+        fit.step(loss)
+        for parameter, fitted in zip(head.parameters(), (weight, bias), strict=True):
+            parameter.data[output] = fitted.detach()
+
+
 class Rehearsal:
     """Stands in for the parent's training data: the bundled samples, freshly warped and re-windowed, with its answers."""
 
@@ -108,11 +136,14 @@ class Tuning:
         self._unlike = torch.tensor([*(number not in old for number in card.classes.numbers), False])
         self._unlike = self._unlike.to(training[0].image.device)
         """The outputs on which the parent has nothing to teach."""
+        batches = judged_batches(training, _JUDGED_CROPS)
         if recipe.rehearsal or recipe.blend == "auto":
-            self._unlike |= redefined(network, judged_batches(training, _JUDGED_CROPS))
+            self._unlike |= redefined(network, batches)
         self.recipe = recipe.changed(either=0) if self._unlike.any() else recipe
         self.seconds_to_finish = len(_BLENDS) * (time.monotonic() - start) if validation else 0
         self.rehearsal = Rehearsal(network, card, ~self._unlike, recipe) if recipe.rehearsal else None
+        if self._unlike.any():
+            refit_head(network, batches, self._unlike)
 
     def finish(self) -> float:
         """Returns how far from the parent (0) towards the tuned weights (1) the network ends up."""

@@ -15,6 +15,7 @@ import requests
 import retrying
 from dicomweb_client.api import DICOMwebClient
 from pydicom import Dataset
+from pydicom.errors import InvalidDicomError
 
 from napari_mcaunet.imaging.atomic import atomic_folder
 from napari_mcaunet.imaging.dicom.frames import read_details
@@ -72,8 +73,14 @@ def _is_local(host: str) -> bool:
         return host == "localhost"
 
 
+class _Session(requests.Session):
+    def prepare_request(self, request: requests.Request) -> requests.PreparedRequest:
+        request.url = str(request.url).replace("%2A", "*")  # Orthanc does not take an escaped star as a wildcard
+        return super().prepare_request(request)
+
+
 def _session(url: str, user: str) -> requests.Session:
-    session, parts = requests.Session(), urlsplit(url)
+    session, parts = _Session(), urlsplit(url)
     session.max_redirects = 0  # patient data goes to the named server only
     user, token = user or os.environ.get("MCAUNET_PACS_USER", ""), os.environ.get("MCAUNET_PACS_TOKEN")
     if (token or user) and parts.scheme == "http" and not _is_local(parts.hostname or ""):
@@ -118,7 +125,7 @@ class Server:
             raise UserError(f"{self.url} is busy; try again later.") from None
         except (requests.ConnectionError, requests.exceptions.ChunkedEncodingError):
             raise UserError(f"{self.url} could not be reached, or the connection broke.") from None
-        except (ValueError, LookupError, EOFError, AttributeError, TypeError):
+        except (InvalidDicomError, ValueError, LookupError, EOFError, AttributeError, TypeError):
             raise UserError(f"{self.url} gave an answer that is incomplete, or not DICOMweb.") from None
 
     def _pages(self, search: Callable[..., list[dict[str, Any]]], uid: str, most: int) -> list[Dataset]:

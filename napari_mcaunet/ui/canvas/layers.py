@@ -156,12 +156,14 @@ class CaseLayers:
         self._remove(layers)
 
     def _remove(self, layers: list[Any]) -> None:
-        self.changing = True
-        for layer in reversed(layers):
-            self._colours.pop(id(layer), None)
-            if layer in self._viewer.layers:
-                self._viewer.layers.remove(layer)
-        self.changing = False
+        if layers:
+            self.changing = True
+            with self._viewer.layers.batched_update():
+                for layer in reversed(layers):
+                    self._colours.pop(id(layer), None)
+                    if layer in self._viewer.layers:
+                        self._viewer.layers.remove(layer)
+            self.changing = False
 
     def to_data(self, world: Any) -> tuple[float, float, float]:
         """(slice, row, column) of a position in the viewer."""

@@ -158,5 +158,5 @@ class WorklistPanel(QWidget):
             station.use(Session(chosen, reader, blind=mode == "blind", adjudicating=mode == "adjudicating"))
 
         fields = form(station, choose, call_button=False)
-        if dialogs.dialog(self, "Project and reader", fields.native).exec():
+        if dialogs.ask(self, "Project and reader", fields.native):
             fields()

@@ -37,7 +37,7 @@ def paired(folder: Path) -> list[Entry]:
         files = list(by_stem(labels[name]).values()) if labels[name].is_dir() else [labels[name]]
         columns = table.get(name, {})
         truths = LabelFiles(files, anatomy.get(name))
-        entries.append(Entry(name, columns.get("patient") or name, partial(open_scan, image), truths, columns))
+        entries.append(Entry(name, columns.get("patient") or name, partial(open_scan, image, labelled=True), truths, columns))
     return entries
 
 
@@ -69,7 +69,7 @@ def nnunet(folder: Path) -> list[Entry]:
             case = name if name in files else re.sub(r"_0000$", "", name)
             if case in files:
                 truths = LabelFiles([files[case]], mapping=partial(_by_name, names))
-                entries.append(Entry(case, case, partial(open_scan, image), truths, {"split": split}))
+                entries.append(Entry(case, case, partial(open_scan, image, labelled=True), truths, {"split": split}))
             elif split == "train":
                 raise UserError(f"{image} has no labels in {folder / 'labelsTr'}, or is a second channel.")
     if table := _table(folder, {entry.case: Path(entry.case) for entry in entries}):
