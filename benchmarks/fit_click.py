@@ -1,11 +1,10 @@
 """Fit the smart click's constants by letting the simulated reader use it, and write them into the resources.
 
 It learns from volume_1, the seven tuning photographs, and training images. The bundled models know the training
-images by heart, so for CT it takes the models of `mcaunet reproduce folds`, each on the fold it never saw.
+images by heart, so those are first changed in ways that training never showed them, until the model errs on them.
 """
 
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -25,7 +24,6 @@ CLICKS = {"ct": 7, "fundus": 16}
 
 def add_arguments(parser):
     parser.add_argument("modality", choices=CLICKS)
-    parser.add_argument("--folds", type=Path, help="the folder with fold=N.safetensors (CT)")
 
 
 def material(args):
@@ -37,12 +35,11 @@ def material(args):
                 yield Exercise(scan, truth, get_predictor("fundus").predict(worse))
         return
     yield from exercises("ct-volumes", "split=test")
-    for fold in (1, 2, 3, 4) if args.folds else ():
-        predictor = get_predictor(args.folds / f"fold={fold}.safetensors")
-        for _, scan, truth, _ in labelled("ct-slices", f"fold={fold}"):
-            for flip in (slice(None), slice(None, None, -1)):
-                mirrored = replace(scan, pixels=scan.pixels[..., flip].copy())
-                yield Exercise(mirrored, truth[..., flip].copy(), predictor.predict(mirrored))
+    for _, scan, truth, _ in labelled("ct-slices", "fold!=0"):
+        for turns, gamma in ((1, 0.75), (2, 1), (3, 1.35)):
+            pixels = (255 * (np.rot90(scan.pixels, turns, (1, 2)) / 255) ** gamma).astype(np.uint8)
+            turned = replace(scan, pixels=pixels)
+            yield Exercise(turned, np.rot90(truth, turns, (1, 2)).copy(), get_predictor("ct").predict(turned))
 
 
 def play(exercise, clicks, fitted, random):

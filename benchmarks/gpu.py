@@ -39,7 +39,6 @@ def run(args):
         "slice_ms": median_ms(lambda: ct.label(one), 50, 3),
         "photograph_ms": median_ms(lambda: fundus.label(photograph), 10, 3),
     }
-    print(figures, flush=True)
     for name, scan, card in (("ct", one, ct.card), ("fundus", photograph, fundus.card)):
         figures[f"{name}_step_eager_ms"] = step_ms(scan, card, compiled=False)
         figures[f"{name}_step_ms"] = step_ms(scan, card, compiled=True)

@@ -130,10 +130,17 @@ def run(args):
     read = set(sorted({scan.details.patient_id for scan, _ in fold})[::2])
     halves = [[each for each in fold if (each[0].details.patient_id in read) == side] for side in (True, False)]
     with ThreadPoolExecutor(2 if (os.cpu_count() or 1) <= 2 else 1) as threads:  # a job takes all cores but one
-        plain = threads.submit(play, halves[0], [halves[1], list(cases("ct-volumes", "split=test"))], "ours", 1, 2, len(fold))
+        plain = threads.submit(
+            play, halves[0], [halves[1], list(cases("ct-volumes", "split=test"))], "ours", 1, 2, len(fold)
+        )
         running = {
             (f"{name}, {shift.__name__}", order): threads.submit(
-                play, [shift(*each) for each in pool], [[shift(*each) for each in test], test], order, args.rounds, minutes
+                play,
+                [shift(*each) for each in pool],
+                [[shift(*each) for each in test], test],
+                order,
+                args.rounds,
+                minutes,
             )
             for name, (pool, test, minutes) in sets.items()
             for shift in (appearance, convention)
@@ -142,7 +149,10 @@ def run(args):
     curves = {key: each.result() for key, each in running.items()}
     plot(curves)
     left = {f"{site}, {order}": each[-1][0][1] / each[0][0][1] for (site, order), each in curves.items()}
-    lost = {name: (curves[f"{name}, appearance", "ours"][0][1][0] - curves[f"{name}, appearance", "ours"][-1][1][0]) for name in sets}
+    lost = {
+        name: (curves[f"{name}, appearance", "ours"][0][1][0] - curves[f"{name}, appearance", "ours"][-1][1][0])
+        for name in sets
+    }
     before, after = plain.result()
     return {
         "errors_left": max(left[f"CT, {site}, ours"] for site in ("appearance", "convention")),
@@ -150,5 +160,8 @@ def run(args):
         "harm": max(float((old[0] - new[0]).max()) for old, new in zip(before, after, strict=True)),
         "errors_left_by_site": left,
         "forgetting_by_class": {name: each.round(1).tolist() for name, each in lost.items()},
-        "dice_by_round": {f"{site}, {order}": [round(float(r[0][0].mean()), 1) for r in each] for (site, order), each in curves.items()},
+        "dice_by_round": {
+            f"{site}, {order}": [round(float(r[0][0].mean()), 1) for r in each]
+            for (site, order), each in curves.items()
+        },
     }

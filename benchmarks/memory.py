@@ -35,7 +35,12 @@ def run(args):
     ensure_screen()
     with tempfile.TemporaryDirectory() as folder:
         bare, ours = (
-            int(subprocess.run([sys.executable, "-m", __name__, each], cwd=ROOT, check=True, stdout=subprocess.PIPE).stdout.split()[-1]) / 1e6
+            int(
+                subprocess.run(
+                    [sys.executable, "-m", __name__, each], cwd=ROOT, check=True, stdout=subprocess.PIPE
+                ).stdout.split()[-1]
+            )
+            / 1e6
             for each in ("none", long_series(Path(folder, "series"), 600))
         )
     return {"peak_gb": ours - bare, "bare_napari_gb": bare}

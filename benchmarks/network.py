@@ -14,7 +14,11 @@ def fast_ms(modality):
 
 def run(args):
     times = {
-        modality: {"eager": baseline_ms("eager", modality), "peer": baseline_ms("peer", modality), "fast": fast_ms(modality)}
+        modality: {
+            "eager": baseline_ms("eager", modality),
+            "peer": baseline_ms("peer", modality),
+            "fast": fast_ms(modality),
+        }
         for modality in SHAPES
     }
     ratios = {f"vs_{kind}": min(each[kind] / each["fast"] for each in times.values()) for kind in ("eager", "peer")}

@@ -12,7 +12,11 @@ from napari_mcaunet.model.card import model_path
 from napari_mcaunet.model.openvino_backend import OpenVINOBackend
 from napari_mcaunet.model.predictor import Predictor
 
-SETS = {"fold 0": ("ct-slices", "fold=0"), "volume_1": ("ct-volumes", "split=test"), "IDRiD test": ("idrid", "split=test")}
+SETS = {
+    "fold 0": ("ct-slices", "fold=0"),
+    "volume_1": ("ct-volumes", "split=test"),
+    "IDRiD test": ("idrid", "split=test"),
+}
 
 
 def add_arguments(parser):
@@ -30,7 +34,9 @@ def difference(model, dataset):
 
 def run(args):
     with tempfile.TemporaryDirectory() as folder:
-        tuned = train([DATA / "ct-slices"], Path(folder, "tuned.safetensors"), parent="ct", where=["fold=1"], minutes=0.5)
+        tuned = train(
+            [DATA / "ct-slices"], Path(folder, "tuned.safetensors"), parent="ct", where=["fold=1"], minutes=0.5
+        )
         runs = {"fold 0": ("ct", "fold 0"), "volume_1": ("ct", "volume_1"), "fine-tuned, fold 0": (tuned, "fold 0")}
         runs |= {} if args.ct_only else {"IDRiD test": ("fundus", "IDRiD test")}
         gaps = {name: difference(*each) for name, each in runs.items()}

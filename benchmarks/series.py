@@ -8,8 +8,8 @@ from pydicom.uid import generate_uid
 from benchmarks.common import DATA
 
 
-def long_series(folder, count):
-    sources = [pydicom.dcmread(path) for path in sorted((DATA / "ct-dicom/ricord-000082").iterdir())]
+def long_series(folder, count, paths=None):
+    sources = [pydicom.dcmread(path) for path in paths or sorted((DATA / "ct-dicom/ricord-000082").iterdir())]
     series = generate_uid()
     folder.mkdir(parents=True)
     for number, dataset in zip(range(count), itertools.cycle(sources)):

@@ -21,7 +21,11 @@ def command_seconds(source, output):
     script = "import resource, sys; from napari_mcaunet.cli.main import main; assert not main(sys.argv[1:]); "
     script += "print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)"
     start = time.perf_counter()
-    done = subprocess.run([sys.executable, "-c", script, "segment", source, "-o", output, "--device=cpu"], check=True, stdout=subprocess.PIPE)
+    done = subprocess.run(
+        [sys.executable, "-c", script, "segment", source, "-o", output, "--device=cpu"],
+        check=True,
+        stdout=subprocess.PIPE,
+    )
     return time.perf_counter() - start, int(done.stdout) / 1e6
 
 
@@ -42,5 +46,7 @@ def run(args):
             "batch_of_200_s": command_seconds(folder / "files", folder / "batch")[0],
         }
         if args.tenfold:
-            figures["tenfold_s"], figures["tenfold_peak_gb"] = command_seconds(long_series(folder / "ten", 10 * SLICES), folder / "ten.nii.gz")
+            figures["tenfold_s"], figures["tenfold_peak_gb"] = command_seconds(
+                long_series(folder / "ten", 10 * SLICES), folder / "ten.nii.gz"
+            )
     return figures

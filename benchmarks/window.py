@@ -20,7 +20,10 @@ SLICES = 255
 
 @contextmanager
 def window(*scans):
-    with tempfile.TemporaryDirectory() as folder, closing(Driver.start(Session(Path(folder, "project"), "simulated"), scans)) as driver:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        closing(Driver.start(Session(Path(folder, "project"), "simulated"), scans)) as driver,
+    ):
         driver.settle()
         yield driver
 
@@ -89,7 +92,9 @@ def stalls(driver):
     end = time.monotonic() + 3
     saving = longest_hold_ms(lambda: time.monotonic() > end)
     station.learning.start(0.2)
-    training = longest_hold_ms(lambda: station.learning.status and station.learning.status[1] is State.DONE and not station.tasks.pending)
+    training = longest_hold_ms(
+        lambda: station.learning.status and station.learning.status[1] is State.DONE and not station.tasks.pending
+    )
     station.case.undo()
     return {"segmenting": segmenting, "saving": saving, "training": training}
 
@@ -110,7 +115,10 @@ def next_case_ms(driver):
 
 def click_overhead():
     """A smart click on a 4288×2848 photograph, against a dab of napari's own brush, from mouse to screen."""
-    path, places = DATA / "idrid/1. Original Images/b. Testing Set/IDRiD_57.jpg", np.random.default_rng(0).uniform(0.35, 0.65, (60, 2))
+    path, places = (
+        DATA / "idrid/1. Original Images/b. Testing Set/IDRiD_57.jpg",
+        np.random.default_rng(0).uniform(0.35, 0.65, (60, 2)),
+    )
 
     def click_ms(canvas):
         remaining = iter(places * (canvas.width(), canvas.height()))
@@ -139,7 +147,10 @@ def click_overhead():
 def run(args):
     from benchmarks.network import fast_ms
 
-    with tempfile.TemporaryDirectory() as folder, window(*(long_series(Path(folder, name), SLICES) for name in "ab")) as driver:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        window(*(long_series(Path(folder, name), SLICES) for name in "ab")) as driver,
+    ):
         ours = {"scroll": scroll_ms(driver.viewer, driver.station.canvas), "next_case": next_case_ms(driver)}
         ours["first_overlay"], held = first_overlay_ms(driver), stalls(driver)
         case, size = driver.station.case, driver.station.canvas.size()

@@ -27,7 +27,13 @@ def run(args):
         session = Session(folder / "project", "simulated")
         session.add(long_series(folder / "scans" / str(number), 4) for number in range(CHANGES + 22))
         rest = (
-            NewCase(f"{n:032}", Modality.CT, f"scan-{n}", Details(f"P{n * 7919 % CASES}", date="2026-01-01"), Source((folder / str(n),)))
+            NewCase(
+                f"{n:032}",
+                Modality.CT,
+                f"scan-{n}",
+                Details(f"P{n * 7919 % CASES}", date="2026-01-01"),
+                Source((folder / str(n),)),
+            )
             for n in range(len(session.cases()), CASES)
         )
         add_cases(session.project, rest)

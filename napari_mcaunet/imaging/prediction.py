@@ -49,7 +49,7 @@ class Placement:
             np.rint(self.to_scan(np.arange(*span.indices(self.size[axis])), axis)).astype(np.intp)
             for axis, span in enumerate(box or (slice(None), slice(None)))
         )
-        return plane[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1][rows - rows[0]][:, columns - columns[0]]
+        return np.take(plane[rows, columns[0] : columns[-1] + 1], columns - columns[0], axis=1)
 
     def scan_box(self, box: Box) -> Box:
         """The scan pixels whose centres lie in a box of the network's grid."""
@@ -83,10 +83,10 @@ class Placement:
         """
         labels = np.zeros(self.plane, np.uint8)
         logits = np.asarray(logits, np.float32)
-        positive = (logits > 0).any(axis=0)
+        positive: Mask = logits.max(axis=0) > 0
         for top in range(0, self.size[0], _TILE):
             first, band = max(top - 1, 0), slice(top, min(top + _TILE, self.size[0]))
-            for run in _runs(positive[first : band.stop + 1].any(axis=0)):
+            for run in _runs(positive[first : band.stop + 1].max(axis=0)):
                 rows = np.flatnonzero(positive[first : band.stop + 1, run].any(axis=1)) + first
                 box = self.scan_box((slice(max(rows[0] - 1, top), min(rows[-1] + 2, band.stop)), run))
                 labels[box] = decide(self.resize(logits, box), numbers)
@@ -188,5 +188,4 @@ class Prediction:
 
 
 def sigmoid(logits: NDArray[Any]) -> Floats:
-    probabilities: Floats = 0.5 + 0.5 * np.tanh(np.asarray(logits, np.float32) / 2)
-    return probabilities
+    return np.asarray(0.5 + 0.5 * np.tanh(np.asarray(logits, np.float32) / 2), np.float32)

@@ -40,7 +40,7 @@ def read_scan(source: Source, *, labelled: bool = False) -> Scan:
             values, geometry = _read_volume(path)
         else:
             values = pictures.read_picture(path)
-            geometry = Geometry.of_picture(*values.shape[1:3], slices=len(values))
+            geometry = Geometry.of_picture(values.shape[1], values.shape[2], len(values))
         pixels, modality = interpret(values, labelled=labelled)
     return Scan(pixels, modality, content_key(pixels, geometry), stem(path), geometry, source=source)
 

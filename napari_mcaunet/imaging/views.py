@@ -56,7 +56,7 @@ def enhanced(crop: NDArray[Any]) -> NDArray[Any]:
     if crop.ndim == 2:
         return crop
     ground = np.median(crop, axis=(0, 1))
-    return np.clip(ground + 3 * (crop - ground), 0, 255).astype(np.uint8)
+    return np.asarray(np.clip(ground + 3 * (crop - ground), 0, 255), np.uint8)
 
 
 def outlined(plane: NDArray[Any], labels: LabelMap, classes: tuple[LabelClass, ...], height: int) -> NDArray[np.uint8]:

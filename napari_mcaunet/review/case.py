@@ -48,6 +48,7 @@ class Case:
         self.origins: tuple[LabelMap, ...] = tuple(np.zeros(scan.shape, np.uint8) for _ in Layer)
         self.approvals: list[Approval] = [None] * len(self)
         self.seen = np.zeros(len(self), bool)
+        """Which slices the reader has had on view since their proposal last changed."""
         self.proposed = np.zeros(len(self), bool)
         """Which slices have had a model's proposal."""
         self.prediction: Prediction | None = None
@@ -98,6 +99,7 @@ class Case:
                     step.changes.insert(0, self._write(change))
                     step.approvals.setdefault(change.index, self.approvals[change.index])
                     self.approvals[change.index] = None
+                    self.seen[change.index] &= change.origins.all()
                 applied.append(change)
         return self._record(step, applied, merge)
 
@@ -121,6 +123,7 @@ class Case:
         changes = [self._allowed(change) for change in changes]
         with self.lock:
             self.proposed[index] = True
+            self.seen[index] &= not any(change.where.size for change in changes)
             for change in changes:
                 self._write(change)
         for step in self._undo:

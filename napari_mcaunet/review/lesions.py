@@ -40,7 +40,7 @@ class LesionMap:
         self._columns = findings.shape[2]
         self.pixels: dict[int, tuple[NDArray[np.int32], NDArray[np.int32]]] = {}
         """For each slice with findings, their flat positions and the lesion that each belongs to."""
-        sections, links = [], []
+        sections, links = list[Lesion](), list[tuple[int, int]]()
         for index, plane in enumerate(findings):
             if plane.any():
                 self.pixels[index], found = self._sections(plane.copy(), index, geometry, len(sections))

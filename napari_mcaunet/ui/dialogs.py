@@ -108,7 +108,7 @@ def choose_scan(parent: Any, listing: Listing, paths: Sequence[Path]) -> Found |
         facts = (
             found.details.patient_name or found.details.patient_id,
             found.details.date,
-            found.slices and f"{found.slices} slices",
+            f"{found.slices} slices" if found.slices else "",
         )
         choices.addItem(f"{found.details.description or found.name}\n{' · '.join(filter(None, facts))}")
     choices.setCurrentRow(0)
@@ -145,9 +145,7 @@ def ask_about_volume(parent: Any, layer: Any) -> dict[str, Any] | None:
     ]
     units = ComboBox(label="Values", choices=[(each.value, each) for each in Units])
     fields = Container(widgets=[*axes, *steps, units])
-    if not ask(
-        parent, "How does this volume lie?", text(f"The layer '{layer.name}' does not say."), fields.native
-    ):
+    if not ask(parent, "How does this volume lie?", text(f"The layer '{layer.name}' does not say."), fields.native):
         return None
     spacing = [each.value for each in steps]
     return {

@@ -76,7 +76,7 @@ class Opener:
 
         station.tasks.run(
             lambda: opened.labels_from(paths, mapping),
-            lambda edit: station.opened is opened and station.editor.apply(edit),
+            lambda edit: station.editor.apply(edit) if station.opened is opened else None,
             failed,
         )
 

@@ -46,7 +46,7 @@ class Station(QObject):
     view_changed = Signal()
     worklist_changed = Signal()
     told = Signal(str, bool)
-    comment_wanted = Signal()
+    comment_wanted: Any = Signal()
     ticked = Signal()
     """Five times a second, for what changes too often to be shown at each change."""
 
@@ -62,9 +62,15 @@ class Station(QObject):
         self.device, self.device_name, self.advice, self.anonymous = "auto", "", "", False
         self.tasks = Tasks(self, self.fail)
         self.layers = CaseLayers(viewer, self._on_new_layer)
-        self.view, self.overlays, self.glass = View(self), Overlays(self), Glass(self)
-        self.editor, self.pointer, self.measuring = Editor(self), Pointer(self), Measuring(self)
-        self.navigator, self.opener, self.learning = Navigator(self), Opener(self), Learning(self)
+        self.view: View = View(self)
+        self.overlays: Overlays = Overlays(self)
+        self.glass: Glass = Glass(self)
+        self.editor: Editor = Editor(self)
+        self.pointer: Pointer = Pointer(self)
+        self.measuring: Measuring = Measuring(self)
+        self.navigator: Navigator = Navigator(self)
+        self.opener: Opener = Opener(self)
+        self.learning: Learning = Learning(self)
         self._timer = QTimer(self, interval=200, timeout=self._tick)
         self._timer.start()
         self._alarm = ""
@@ -228,8 +234,7 @@ class Station(QObject):
     def on_proposal(self, run: Run, index: int) -> None:
         if run.opened is self.opened:
             self.overlays.on_proposal(index)
-            if index == self.view.index:
-                self._on_dims()
+            self._note_seen()
 
     def on_run_ended(self, run: Run) -> None:
         self.tasks.run(run.opened.note_estimates)
@@ -259,19 +264,24 @@ class Station(QObject):
         self.editor.on_event(event)
         if event.changes:
             self.measuring.request()
+            self._note_seen()
         if event.action not in (FIRST_PROPOSAL, NEW_PROPOSAL):
             self.glass.update()
 
     def _on_dims(self) -> None:
-        """A slice counts as seen once it has been on view with its labels."""
         if self.opened and self.layers.image is not None and not self.layers.changing:
-            index = self.view.index
             if self.run:
-                self.run.focus = index
-            if self.view.axial and not (self.run and index in self.run.waiting) and not self.case.seen[index]:
-                self.case.seen[index] = True
-                self.opened.saver.note_activity()
+                self.run.focus = self.view.index
+            self._note_seen()
             self.glass.set_sketch([])
+
+    def _note_seen(self) -> None:
+        """A slice counts as seen once it has been on view with its labels."""
+        index = self.view.index
+        if self.view.axial and not (self.run and index in self.run.waiting) and not self.case.seen[index]:
+            self.case.seen[index] = True
+            self.current.saver.note_activity()
+            self.glass.update()
 
     def _on_new_layer(self, layer: Any) -> None:
         keys.bind(self, layer)

@@ -91,7 +91,10 @@ def segment_files(
     notify: Callable[[str], None] = ignore,
     progress: Callable[[float], object] = ignore,
 ) -> Outcome:
-    """A failed case is reported to `notify` and in the outcome, and the rest go on. Under torchrun it takes its share."""
+    """A failed case is reported to `notify` and in the outcome, and the rest go on.
+
+    Under torchrun, each process takes its share.
+    """
     batch = _Batch(Path(output), model, suffix, sides, probabilities, overwrite, notify)
     if model:
         read_card(model)

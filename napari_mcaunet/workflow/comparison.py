@@ -61,7 +61,7 @@ class Comparison:
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Self:
-        lists = {
+        lists: dict[str, Any] = {
             "scores": [ClassScore(**each) for each in data["scores"]],
             "changed": [Changed(**each) for each in data["changed"]],
         }
@@ -77,7 +77,8 @@ class Comparison:
             return f"Too few held-out patients to tell ({self.patients}; it takes {FEWEST_PATIENTS})."
         if worse := [score.name for score in self.scores if score.worse]:
             return f"Not recommended: it is worse on {', '.join(worse)}."
-        return f"{'Recommended: it is' if self.better else 'Not recommended: it is not clearly'} better on {self.patients} held-out patients."
+        start = "Recommended: it is" if self.better else "Not recommended: it is not clearly"
+        return f"{start} better on {self.patients} held-out patients."
 
 
 def both_findings(

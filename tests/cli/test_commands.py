@@ -24,13 +24,15 @@ def run(*words):
 
 
 def test_help_imports_nothing_heavy():
-    script = "import sys; from napari_mcaunet.cli.main import *; build_parser(); print({'numpy', 'torch'} & set(sys.modules))"
+    script = "import sys; from napari_mcaunet.cli.main import *; build_parser(); "
+    script += "print({'numpy', 'torch'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "set()\n"
 
 
 @pytest.mark.parametrize("suffix", [".nii", ".nii.gz", ".nrrd", ".png", ".tif", ".dcm"])
 def test_every_format_holds_the_labels_of_the_api(tmp_path, suffix):
-    assert run("segment", CT_SAMPLE, "-o", path := tmp_path / f"out{suffix}") == 0
+    path = tmp_path / f"out{suffix}"
+    assert run("segment", CT_SAMPLE, "-o", path) == 0
     result = segment(CT_SAMPLE)
     assert result.findings.any()
     np.testing.assert_array_equal(

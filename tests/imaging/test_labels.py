@@ -51,7 +51,7 @@ def test_masks_in_any_form_are_the_same_labels(tmp_path, pixels, expected):
 
 def test_one_file_a_class(tmp_path):
     for name, number in (("eye_MA.tif", 1), ("eye hard exudates.png", 2)):
-        Image.fromarray((LABELS == number).astype(np.uint8) * 255).save(tmp_path / name)
+        Image.fromarray((number == LABELS).astype(np.uint8) * 255).save(tmp_path / name)
     np.testing.assert_array_equal(read(tmp_path.iterdir())[0][0], LABELS)
 
 

@@ -20,7 +20,7 @@ from napari_mcaunet.review.tools.doubt import doubt_map, doubtful_places
 from napari_mcaunet.review.tools.sensitivity import LesionThreshold, Threshold, rethreshold
 from napari_mcaunet.review.tools.smart_click import smart_click
 from napari_mcaunet.review.tools.triage import decide_spot, find_spots
-from tests.scans import CT, phantom, proposed_case, state
+from tests.scans import CT, made_up_prediction, phantom, proposed_case, state
 
 
 def lasso(point):
@@ -179,12 +179,11 @@ def test_doubtful_places_and_spots_come_most_doubtful_first_with_near_misses():
 def test_a_carried_correction_fades_with_distance_and_stays_a_proposal():
     case = Case(phantom((30, 48, 48)), CT)
     case.scan.pixels[:] = -500
-    from tests.scans import made_up_prediction
-
     case.prediction = made_up_prediction(case.scan)
-    case.prediction.logits[:] = -4
+    case.prediction.logits[:], case.seen[:] = -4, True
     case.apply(dab(case, (5, 24, 24), 12, 2))
     case.apply(carry(case, 5, Threshold()))
     areas = (case.findings == 2).sum(axis=(1, 2))
     assert areas[4] == areas[6] > areas[10] > 0 == areas[16:].sum()
     assert not case.origins[0][6].any()
+    assert case.seen[[5, 6, 20]].tolist() == [True, False, True]

@@ -20,7 +20,9 @@ def no_error_in_a_slot(monkeypatch, caplog):
     yield
     for error in errors:
         raise error
-    assert not [each.getMessage() for each in caplog.get_records("call") if each.name == "vispy" and each.levelname == "ERROR"]
+    assert not [
+        each.getMessage() for each in caplog.get_records("call") if each.name == "vispy" and each.levelname == "ERROR"
+    ]
 
 
 @pytest.fixture

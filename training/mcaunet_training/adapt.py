@@ -48,14 +48,14 @@ def redefined(parent: nn.Module, batches: Sequence[Batch]) -> Tensor:
 
     That is a class that the parent often finds and the reader all but never keeps, and the class that it becomes.
     """
-    confusion, used = 0, 0
+    count = batches[0].target.shape[1] - 1
+    confusion, used = batches[0].target.new_zeros(count, count + 1), batches[0].target.new_zeros(count)
     for batch in batches:
         logits = predict(parent, batch.image)[:, :-1]
         said = (logits > 0) & (logits == logits.amax(1, keepdim=True))
         true, known = batch.target[:, :-1] * batch.known[:, :-1], batch.known[:, :-1]
         confusion += torch.einsum("bphw,bthw->pt", said * known, torch.cat([true, known[:, :1]], 1))
         used += true.sum((0, 2, 3))
-    assert isinstance(confusion, Tensor)
     found = confusion[:, -1]
     dropped = (found > _ENOUGH_PIXELS) & (used < 0.1 * found)
     gained = (dropped[:, None] & (confusion[:, :-1] > 0.3 * found[:, None])).any(0)
@@ -69,7 +69,12 @@ def refit_head(network: nn.Module, batches: Sequence[Batch], outputs: Tensor) ->
         for batch in batches:
             predict(network, batch.image)
     x, target, known = (
-        torch.cat([each[..., : b.image.shape[2] : 3, : b.image.shape[3] : 3].movedim(1, -1).flatten(0, 2) for each, b in zip(maps, batches, strict=True)]).float()
+        torch.cat(
+            [
+                each[..., : b.image.shape[2] : 3, : b.image.shape[3] : 3].movedim(1, -1).flatten(0, 2)
+                for each, b in zip(maps, batches, strict=True)
+            ]
+        ).float()
         for maps in (features, [b.target for b in batches], [b.known for b in batches])
     )
     for output in outputs.nonzero().flatten().tolist():
@@ -80,7 +85,9 @@ def refit_head(network: nn.Module, batches: Sequence[Batch], outputs: Tensor) ->
 
         def loss(weight: Tensor = weight, bias: Tensor = bias, output: int = output) -> Tensor:
             weight.grad = bias.grad = None
-            entropy = F.binary_cross_entropy_with_logits(x @ weight.flatten() + bias, target[:, output], known[:, output])
+            entropy = F.binary_cross_entropy_with_logits(
+                x @ weight.flatten() + bias, target[:, output], known[:, output]
+            )
             (total := 100 * entropy + 0.01 * weight.square().sum() + 1e-4 * bias.square()).backward()
             return total
 
@@ -90,7 +97,7 @@ def refit_head(network: nn.Module, batches: Sequence[Batch], outputs: Tensor) ->
 
 
 class Rehearsal:
-    """Stands in for the parent's training data: the bundled samples, freshly warped and re-windowed, with its answers."""
+    """Stands in for the parent's training data: the bundled samples, warped and re-windowed, with its answers."""
 
     def __init__(self, parent: nn.Module, card: Card, outputs: Tensor, recipe: Recipe) -> None:
         self._parent, self._side = copy.deepcopy(parent), recipe.crop

@@ -117,7 +117,7 @@ def _restyle(image: Tensor, draws: Tensor, seeds: list[int], settings: Augment) 
     channels = image.shape[1]
     gamma, gain, offset, sharpen, noise = draws[:, :5].split(1, 1)
     if settings.gamma:
-        image = 2 * ((image + 1) / 2).clamp(min=0) ** torch.exp(settings.gamma * gamma) - 1
+        image = 2 * ((image + 1) / 2).clamp(min=0).pow(torch.exp(settings.gamma * gamma)) - 1
     image = image * torch.exp(settings.gain * gain + settings.channel_gain * draws[:, 5 : 5 + channels])
     if settings.channel_mix:
         mix = settings.channel_mix * draws[:, 8 : 8 + channels**2].reshape(-1, channels, channels)
@@ -129,4 +129,4 @@ def _restyle(image: Tensor, draws: Tensor, seeds: list[int], settings: Augment) 
         for plane, seed in zip(grain, seeds, strict=True):
             plane.normal_(generator=generator.manual_seed(seed))
         image = image + settings.noise * (noise + 1) / 2 * grain
-    return image + settings.offset * offset
+    return image.add(offset, alpha=settings.offset)

@@ -47,7 +47,7 @@ class _Total(torch.autograd.Function):
 
 def total(values: Tensor) -> Tensor:
     """The sum over processes, with gradients that make the update that of one process with the whole batch."""
-    summed: Tensor = _Total.apply(values) if world() > 1 else values
+    summed: Tensor = _Total.apply(values) if world() > 1 else values  # type: ignore[no-untyped-call]
     return summed
 
 

@@ -20,7 +20,7 @@ class Sampler:
         share = self._recipe.rehearsal if self._rehearsed else 0
         for position in range(step * count, (step + 1) * count):
             if int((position + 1) * share) > int(position * share):
-                example = self._rehearsed[random.integers(len(self._rehearsed))]
+                example = self._rehearsed[int(random.integers(len(self._rehearsed)))]
             else:
                 example = self._own[random.choice(len(self._own), p=self._chances)]
             near = example.partial or random.random() < self._recipe.near_lesion

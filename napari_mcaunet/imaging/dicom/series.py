@@ -175,7 +175,7 @@ def frame_values(dataset: Dataset, frame: Frame) -> NDArray[Any]:
         inverted = dataset.PhotometricInterpretation == "MONOCHROME1" and dataset.BitsStored == 8
         return 255 - stored if inverted else stored
     slope, intercept = frame.rescale
-    values = np.clip(np.rint(stored * np.float32(slope) + np.float32(intercept)), -32768, 32767)
+    values: NDArray[Any] = np.clip(np.rint(stored * np.float32(slope) + np.float32(intercept)), -32768, 32767)
     if (padding := dataset.get("PixelPaddingValue")) is not None:
         ends = np.array([padding, dataset.get("PixelPaddingRangeLimit", padding)]).astype(stored.dtype)
         if (ends * slope + intercept).max() > -1000:  # darker padding already reads as air

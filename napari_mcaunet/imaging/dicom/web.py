@@ -214,7 +214,8 @@ class Server:
                 if reply is None or reply.get("FailedSOPSequence"):
                     reason = f" (reason {reply.FailedSOPSequence[0].get('FailureReason', 0):04X})" if reply else ""
                     raise UserError(
-                        f"{self.url} refused the {dataset.Modality}{reason}; it holds {done} of the {len(datasets)} objects."
+                        f"{self.url} refused the {dataset.Modality}{reason}; "
+                        f"it holds {done} of the {len(datasets)} objects."
                     )
             sent += 1
         return sent

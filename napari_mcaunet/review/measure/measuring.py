@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from napari_mcaunet.imaging.classes import ClassSet, Modality
 from napari_mcaunet.imaging.scan import LabelMap, Scan
 from napari_mcaunet.review.measure.ct import measure_ct
@@ -41,4 +39,4 @@ def burden(scan: Scan, findings: LabelMap, anatomy: LabelMap) -> float:
     sample = (slice(None, None, len(findings) // 50 + 1), slice(None, None, 4), slice(None, None, 4))
     marked = findings[sample] > 0
     whole = marked | (anatomy[sample] > 0 if scan.modality is Modality.CT else scan.pixels[sample][..., 0] > 20)
-    return float(100 * np.count_nonzero(marked) / max(np.count_nonzero(whole), 1))
+    return 100 * int(marked.sum()) / max(int(whole.sum()), 1)

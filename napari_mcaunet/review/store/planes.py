@@ -10,7 +10,7 @@ from napari_mcaunet.imaging.scan import LabelMap
 
 
 def pack(planes: NDArray[Any]) -> bytes:
-    return bytes(imagecodecs.zstd_encode(np.ascontiguousarray(planes).data, level=1))
+    return bytes(imagecodecs.zstd_encode(np.ascontiguousarray(planes).data, level=1))  # type: ignore[arg-type]
 
 
 def unpack(data: bytes) -> LabelMap:

@@ -26,7 +26,7 @@ def carry(case: Case, source: int, threshold: Threshold) -> Edit:
     """Each unapproved slice within reach learns from `source`, and from the nearest corrected slice beyond it."""
     prediction, geometry = case.predicted(source), case.scan.geometry
     heights = geometry.positions[0] * (1 if geometry.measured else _ASSUMED_STEP_MM)
-    near = np.flatnonzero((np.abs(heights - heights[source]) <= 2 * REACH_MM) & prediction.done)
+    near = np.flatnonzero((np.abs(heights - heights[source]) <= 2 * REACH_MM) & prediction.done).tolist()
     corrected = [index for index in near if index == source or case.is_approved(index) or case.is_edited(index)]
     residuals: dict[int, Floats] = {}
     changes = []
@@ -64,7 +64,7 @@ def _looks(prediction: Prediction, index: int, box: Sequence[slice]) -> Floats:
 
 def _inherited(prediction: Prediction, index: int, teacher: int, residual: Floats) -> Floats:
     """For each pixel, the mean residual of the teacher's pixels that lie near it and look like it."""
-    result, matters = np.zeros_like(residual), (np.abs(residual) > 0.2).any(axis=0)
+    result, matters = np.zeros_like(residual), np.abs(residual).max(axis=0) > 0.2
     if matters.any():
         box, edge = bounds(matters, 8), ((0, 0), (6, 6), (6, 6))
         own = _looks(prediction, index, box)

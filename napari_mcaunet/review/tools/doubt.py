@@ -34,7 +34,7 @@ def disagreement(prediction: Prediction, index: int) -> float:
 def doubtful_places(prediction: Prediction, index: int) -> list[Place]:
     """Peaks of the blurred doubt. Blurring lets an unsure patch outrank the thin rim that every lesion has."""
     doubt, placement = ndimage.uniform_filter(doubt_map(prediction, index), 5), prediction.placement
-    places = []
+    places: list[Place] = []
     while len(places) < max(4, doubt.size // 20_000) and doubt.max() > 0.1:
         peak = np.unravel_index(doubt.argmax(), doubt.shape)
         box = around([int(at) for at in peak], _APART, doubt.shape)

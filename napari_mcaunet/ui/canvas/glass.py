@@ -19,7 +19,7 @@ from napari_mcaunet.ui.canvas.overlays import SIDE_COLOURS
 if TYPE_CHECKING:
     from napari_mcaunet.ui.station import Station
 
-_ENDS = ("SI", "AP", "RL")
+_ENDS = (("S", "I"), ("A", "P"), ("R", "L"))
 _STRIP, _MARGIN = 22, 8
 _SHADE = QColor(0, 0, 0, 170)
 _RING = 8

@@ -41,7 +41,7 @@ def class_colours(classes: tuple[LabelClass, ...], colour: str | None = None) ->
 
 
 def _colormap(colours: Mapping[int, str]) -> Any:
-    return DirectLabelColormap(color_dict={None: "transparent", 0: "transparent", **colours})
+    return DirectLabelColormap(color_dict=dict([(None, "transparent"), (0, "transparent"), *colours.items()]))
 
 
 class CaseLayers:

@@ -198,4 +198,4 @@ def _save_labels(station: "Station", path: Any, data: Any) -> None:
 
 
 def _save_percentages(station: "Station", path: Any, data: Any) -> None:
-    write_probabilities(path, station.case.scan, np.reshape(data, station.case.scan.shape) / np.float32(100))
+    write_probabilities(path, station.case.scan, (np.reshape(data, station.case.scan.shape) / 100).astype(np.float32))

@@ -13,7 +13,7 @@ from napari_mcaunet.workflow import models
 class ClassesSection(QWidget):
     def __init__(self, station: Station) -> None:
         super().__init__()
-        self._station = station
+        self._colour: str | None = None
 
         def choices(_: Any) -> list[tuple[str, int]]:
             known = station.session.project.classes(station.learning.modality).findings
@@ -30,7 +30,6 @@ class ClassesSection(QWidget):
             station.reload_classes()
             self._reset()
 
-        self._colour: str | None = None
         self.form = form(station, save_class, call_button="Add or change", which={"choices": choices, "label": "class"})
         hint = text("Slices that you approved before a class existed count as unlabelled for it.", small=True)
         column(button(station, "Choose its colour…", self._choose_colour), self.form, hint, into=self)

@@ -39,7 +39,7 @@ class ModelsSection(QWidget):
 
     @property
     def _chosen(self) -> models.Model:
-        return self._models[self.list.currentRow()]
+        return self._models[int(self.list.currentRow())]
 
     def _reload(self) -> None:
         if self.isVisible():
@@ -75,7 +75,8 @@ class ModelsSection(QWidget):
                 else f"Against {titles.get(comparison.active, comparison.active)}: {comparison.verdict}"
             )
             if comparison.cases:
-                words += f" {comparison.began_as_active} of {comparison.cases} cases began as the older model's proposal, which favours it."
+                words += f" {comparison.began_as_active} of {comparison.cases} cases began as the older model's"
+                words += " proposal, which favours it."
         self.verdict.setText(words)
         rows = [
             [

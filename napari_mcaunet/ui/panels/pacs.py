@@ -61,7 +61,7 @@ class PacsSection(QWidget):
                 details.patient_id,
                 details.date,
                 details.description,
-                each.instances and f"{each.instances} images",
+                f"{each.instances} images" if each.instances else "",
             )
             self.list.addItem(" · ".join(filter(None, facts)))
         self._station.tell(f"{len(found)} series found.")

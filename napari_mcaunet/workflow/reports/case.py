@@ -106,7 +106,7 @@ def _key_images(result: Segmentation) -> Figure:
 
 def _draw(axes: Axes, result: Segmentation, index: int, box: Box, title: str) -> None:
     step, (_, down, across) = max(1, (box[0].stop - box[0].start) // 900), result.scan.geometry.spacing
-    sampled = (index, *(slice(span.start, span.stop, step) for span in box))
+    sampled: tuple[int | slice, ...] = (index, *(slice(span.start, span.stop, step) for span in box))
     extent = (box[1].start - 0.5, box[1].stop - 0.5, box[0].stop - 0.5, box[0].start - 0.5)
     axes.imshow(as_display(result.scan.pixels[sampled]), "gray", vmin=0, vmax=255, extent=extent, aspect=down / across)
     for each in reversed(result.classes.outputs):

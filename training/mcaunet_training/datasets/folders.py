@@ -37,7 +37,9 @@ def paired(folder: Path) -> list[Entry]:
         files = list(by_stem(labels[name]).values()) if labels[name].is_dir() else [labels[name]]
         columns = table.get(name, {})
         truths = LabelFiles(files, anatomy.get(name))
-        entries.append(Entry(name, columns.get("patient") or name, partial(open_scan, image, labelled=True), truths, columns))
+        entries.append(
+            Entry(name, columns.get("patient") or name, partial(open_scan, image, labelled=True), truths, columns)
+        )
     return entries
 
 

@@ -37,7 +37,7 @@ def _truths(
         chosen = {*edited, *_spread(sorted(chosen - set(edited)), most - len(edited))}
     for lesson in lessons(project, taught.reading, scan.shape[1:]):
         if lesson.index in chosen:
-            yield Truth(lesson.index, *lesson.masks(classes), edited=lesson.planes[2:].any(axis=0))
+            yield Truth(lesson.index, *lesson.masks(classes), edited=lesson.planes[2:].max(axis=0) > 0)
 
 
 def _spread(values: list[int], count: int) -> list[int]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -25,13 +26,10 @@ def freeze(entries: Sequence[Entry], classes: ClassSet, folder: Path) -> None:
             pixels = scan.pixels[truth.index]
             edited = np.zeros(scan.shape[1:], bool) if truth.edited is None else truth.edited
             arrays = {"pixels": pixels, "present": truth.present, "known": truth.known, "edited": edited}
-            np.savez(
-                folder / f"{patients.index(entry.patient)}-{number}-{truth.index}.npz",
-                aspect=scan.geometry.aspect,
-                identity=[scan.modality.value, scan.key, pixels.dtype.str],
-                **{name: np.frombuffer(pack(array), np.uint8) for name, array in arrays.items()},
-                **{f"{name}_shape": array.shape for name, array in arrays.items()},  # type: ignore[arg-type]
-            )
+            fields: dict[str, Any] = {name: np.frombuffer(pack(array), np.uint8) for name, array in arrays.items()}
+            fields |= {f"{name}_shape": array.shape for name, array in arrays.items()}
+            fields |= {"aspect": scan.geometry.aspect, "identity": [scan.modality.value, scan.key, pixels.dtype.str]}
+            np.savez(folder / f"{patients.index(entry.patient)}-{number}-{truth.index}.npz", **fields)
 
 
 def thaw(folder: Path) -> list[Entry]:

@@ -83,10 +83,12 @@ TABLES = {
         (63.39, 61.24, 68.91, 43.95, 44.91, 49.11),
     )),
     "4": Table("Microaneurysms", Modality.FUNDUS, _columns((MICROANEURYSM,), "auc_pr", "auc_roc", "dice"), _baselines(
-        (45.04, 94.46, 16.24), (49.01, 98.89, 25.49), (49.13, 99.19, 25.51), (49.32, 99.27, 19.45), (52.06, 99.12, 38.50),
+        (45.04, 94.46, 16.24), (49.01, 98.89, 25.49), (49.13, 99.19, 25.51), (49.32, 99.27, 19.45),
+        (52.06, 99.12, 38.50),
     )),
     "5": Table("Hard exudates", Modality.FUNDUS, _columns((EXUDATE,), "auc_pr", "auc_roc", "dice"), _baselines(
-        (75.52, 99.34, 60.46), (75.33, 99.16, 62.18), (70.76, 98.60, 62.03), (72.82, 96.41, 50.54), (79.45, 99.53, 65.91),
+        (75.52, 99.34, 60.46), (75.33, 99.16, 62.18), (70.76, 98.60, 62.03), (72.82, 96.41, 50.54),
+        (79.45, 99.53, 65.91),
     )),
     "6": Table("Which encoder levels feed a decoder", Modality.FUNDUS, _AREAS, tuple(
         row for name, figures in _MAPPINGS.items() for row in (
