@@ -49,7 +49,7 @@ class Placement:
             np.rint(self.to_scan(np.arange(*span.indices(self.size[axis])), axis)).astype(np.intp)
             for axis, span in enumerate(box or (slice(None), slice(None)))
         )
-        return np.take(plane[rows, columns[0] : columns[-1] + 1], columns - columns[0], axis=1)
+        return np.asarray(plane[rows, columns[0] : columns[-1] + 1][:, columns - columns[0]])
 
     def scan_box(self, box: Box) -> Box:
         """The scan pixels whose centres lie in a box of the network's grid."""
