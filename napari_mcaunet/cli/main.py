@@ -1,6 +1,8 @@
 """Parse the command line, run one subcommand, and turn a failure into one sentence."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import pkgutil
 import sys
@@ -26,6 +28,8 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(argv)
+    gc.set_threshold(20_000)  # importing torch makes a million objects, and collecting among them slows start and exit
+    atexit.register(gc.freeze)
     try:
         return int(args.run(args))
     except (UserError, OSError) as error:

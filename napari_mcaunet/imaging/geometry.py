@@ -91,7 +91,7 @@ class Geometry:
         """The extent that each voxel stands for along each shown axis; 1 along an axis of one voxel."""
         return tuple(np.gradient(each) if len(each) > 1 else np.ones(1) for each in self.positions)
 
-    @property
+    @cached_property
     def spacing(self) -> tuple[float, float, float]:
         """The typical step along each shown axis."""
         slices, rows, columns = (float(np.median(each)) for each in self.widths)

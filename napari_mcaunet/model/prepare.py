@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from scipy.fft import next_fast_len
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -115,7 +114,9 @@ def _erode(mask: Tensor, radius: int) -> Tensor:
 def _blur(x: Tensor, sigma: float) -> Tensor:
     """A zero-padded Gaussian with a peak of 1, cut at 3 sigma. At this width the FFT beats a convolution."""
     radius = round(3 * sigma)
-    shape = [next_fast_len(max(side, radius + 1) + radius, real=True) for side in x.shape[1:]]
+    shape = [
+        -(-(max(side, radius + 1) + radius) // 64) * 64 for side in x.shape[1:]
+    ]  # lengths that are quick to transform
     kernels = []
     for length in shape:
         at = torch.arange(length, device=x.device)

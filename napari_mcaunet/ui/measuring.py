@@ -6,8 +6,8 @@ from qtpy.QtCore import QObject, QTimer, Signal
 
 from napari_mcaunet.imaging.classes import Modality
 from napari_mcaunet.review.lesions import Lesion
-from napari_mcaunet.review.measure.lungs import NO_LUNG, Lungs
 from napari_mcaunet.review.measure.measuring import NO_FINDINGS, measure
+from napari_mcaunet.review.measure.presence import NO_LUNG, lacks_lung
 from napari_mcaunet.review.measure.results import Measurements
 
 if TYPE_CHECKING:
@@ -64,8 +64,8 @@ class Measuring(QObject):
 
     def check_lungs(self) -> None:
         case = self._station.case
-        if case.scan.modality is Modality.CT and case.proposed.all():
-            self._station.for_case(lambda: Lungs(case.scan, case.findings, case.anatomy).found, self._note_lungs)
+        if case.proposed.all():
+            self._station.for_case(lambda: not lacks_lung(case.scan, case.anatomy), self._note_lungs)
 
     def _note_lungs(self, found: bool) -> None:
         self.warning = "" if found else NO_LUNG

@@ -3,6 +3,8 @@
 import threading
 from typing import TYPE_CHECKING
 
+from qtpy.QtCore import QTimer
+
 from napari_mcaunet.workflow.models import Model
 from napari_mcaunet.workflow.open_case import OpenCase
 from napari_mcaunet.workflow.proposing import Proposal, propose
@@ -12,6 +14,8 @@ if TYPE_CHECKING:
 
 _AHEAD = 4
 """Slices that may wait for the GUI thread. More would hold up the mouse behind them."""
+_FIRST_DRAW_SECONDS = 0.1
+"""The network rests until the first slice is drawn, since both want every core."""
 
 
 class Run:
@@ -23,6 +27,7 @@ class Run:
         self.waiting = set(self._wanted)
         """The slices whose labels are still to come."""
         self._cancelled, self._room = threading.Event(), threading.Semaphore(_AHEAD)
+        self._first_drawn = threading.Event()
         station.tasks.run(self._work, self._ended, self._failed)
 
     def cancel(self) -> None:
@@ -47,6 +52,8 @@ class Run:
             if self._cancelled.is_set() or not threading.main_thread().is_alive():
                 return
             post(self._take, proposal)
+            self._first_drawn.wait(_FIRST_DRAW_SECONDS)
+            self._first_drawn.set()
 
     def _take(self, proposal: Proposal) -> None:
         self._room.release()
@@ -55,6 +62,8 @@ class Run:
             self.waiting.discard(proposal.index)
             self.opened.take(proposal)
             self._station.on_proposal(self, proposal.index)
+            if self.done == 1:
+                QTimer.singleShot(10, self._first_drawn.set)
 
     def _ended(self, _: None) -> None:
         if self.running:

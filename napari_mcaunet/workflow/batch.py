@@ -8,13 +8,13 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from napari_mcaunet.imaging.classes import Modality
 from napari_mcaunet.imaging.discovery import Found, find_scans
 from napari_mcaunet.imaging.errors import UserError, describe
 from napari_mcaunet.imaging.reading import read_scan
 from napari_mcaunet.imaging.scan import Scan
 from napari_mcaunet.imaging.writing import check_target, label_suffix
 from napari_mcaunet.model.card import model_hash, read_card
+from napari_mcaunet.review.measure.presence import NO_LUNG, lacks_lung
 from napari_mcaunet.workflow.predictors import ignore, model_for
 from napari_mcaunet.workflow.segmentation import MEASUREMENTS, Segmentation, segment
 
@@ -64,8 +64,6 @@ class _Batch:
         return True
 
     def write(self, result: Segmentation) -> Path:
-        from napari_mcaunet.review.measure.lungs import NO_LUNG, Lungs
-
         target = self.target(result.scan)
         if self.one_file:
             result.save(target, overwrite=self.overwrite)
@@ -73,7 +71,7 @@ class _Batch:
             result.save_folder(
                 target, self.suffix, sides=self.sides, probabilities=self.probabilities, overwrite=self.overwrite
             )
-        if result.scan.modality is Modality.CT and not Lungs(result.scan, result.findings, result.anatomy).found:
+        if lacks_lung(result.scan, result.anatomy):
             self.notify(f"{result.scan.name}: {NO_LUNG}")
         return target
 

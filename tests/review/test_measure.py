@@ -4,8 +4,8 @@ import pytest
 from napari_mcaunet import segment
 from napari_mcaunet.imaging.arrays import scan_from_array
 from napari_mcaunet.imaging.reading import as_display, open_scan
-from napari_mcaunet.review.measure.lungs import NO_LUNG
 from napari_mcaunet.review.measure.measuring import measure
+from napari_mcaunet.review.measure.presence import NO_LUNG
 from tests.scans import CT, FUNDUS, photograph, save, set_pixels, slices
 
 BALL, LUNG = 4 / 3 * np.pi * 20**3 / 1000, 4 / 3 * np.pi * 45 * 70 * 60 / 1000

@@ -169,8 +169,8 @@ def test_a_redefined_class_is_recognised(entries):
     network, card = load_model("ct")
     examples = prepare_examples(entries, Run(card, SMALL), torch.device("cpu"))
     merged = [replace(e, target=torch.stack([0 * e.target[0], e.target[:2].amax(0), e.target[2]])) for e in examples]
-    assert redefined(network, judged_batches(examples, 4)).tolist() == [False] * 3
-    assert redefined(network, judged_batches(merged, 4)).tolist() == [True, True, False]
+    assert redefined(network, judged_batches(examples, 4))[1].tolist() == [False] * 3
+    assert redefined(network, judged_batches(merged, 4))[1].tolist() == [True, True, False]
 
 
 def job(folder, entries, recipe):

@@ -43,10 +43,11 @@ def with_classes(parent: MCAUNet, old: ClassSet, card: Card) -> MCAUNet:
     return network
 
 
-def redefined(parent: nn.Module, batches: Sequence[Batch]) -> Tensor:
+def redefined(parent: nn.Module, batches: Sequence[Batch]) -> tuple[Tensor, Tensor]:
     """For each output, whether the reader plainly means something else by it than the parent does.
 
     That is a class that the parent often finds and the reader all but never keeps, and the class that it becomes.
+    The second answer leaves out a class of which that makes only a small part.
     """
     count = batches[0].target.shape[1] - 1
     confusion, used = batches[0].target.new_zeros(count, count + 1), batches[0].target.new_zeros(count)
@@ -59,7 +60,8 @@ def redefined(parent: nn.Module, batches: Sequence[Batch]) -> Tensor:
     found = confusion[:, -1]
     dropped = (found > _ENOUGH_PIXELS) & (used < 0.1 * found)
     gained = (dropped[:, None] & (confusion[:, :-1] > 0.3 * found[:, None])).any(0)
-    return torch.cat([dropped | gained, dropped.new_zeros(1)])
+    largely = gained & ((dropped[:, None] * confusion[:, :-1]).sum(0) > 0.25 * used)
+    return F.pad(dropped | gained, (0, 1)), F.pad(dropped | largely, (0, 1))
 
 
 def refit_head(network: nn.Module, batches: Sequence[Batch], outputs: Tensor) -> None:
@@ -143,14 +145,16 @@ class Tuning:
         self._unlike = torch.tensor([*(number not in old for number in card.classes.numbers), False])
         self._unlike = self._unlike.to(training[0].image.device)
         """The outputs on which the parent has nothing to teach."""
-        batches = judged_batches(training, _JUDGED_CROPS)
+        batches, remade = judged_batches(training, _JUDGED_CROPS), self._unlike
         if recipe.rehearsal or recipe.blend == "auto":
-            self._unlike |= redefined(network, batches)
+            changed, largely = redefined(network, batches)
+            self._unlike, remade = self._unlike | changed, remade | largely
+        self._wholly = bool((remade & torch.cat([batch.target for batch in batches]).amax((0, 2, 3)).bool()).any())
         self.recipe = recipe.changed(either=0) if self._unlike.any() else recipe
         self.seconds_to_finish = len(_BLENDS) * (time.monotonic() - start) if validation else 0
         self.rehearsal = Rehearsal(network, card, ~self._unlike, recipe) if recipe.rehearsal else None
-        if self._unlike.any():
-            refit_head(network, batches, self._unlike)
+        if remade.any():
+            refit_head(network, batches, remade)
 
     def finish(self) -> float:
         """Returns how far from the parent (0) towards the tuned weights (1) the network ends up."""
@@ -162,14 +166,16 @@ class Tuning:
     def _choose(self, tuned: Weights) -> float:
         """Judged on patients that were not trained on. They are few, so only a clear gain takes it further."""
         if not self._validation:
-            return 1.0 if self._unlike.any() else 0.5
+            return 1.0 if self._wholly else 0.5
         batches, losses = judged_batches(self._validation, _JUDGED_CROPS), []
         for share in _BLENDS:
             blend(self._network, self._parent, tuned, share)
             losses.append(judge(self._network, batches, self.recipe))
         parent, halfway, whole = losses
-        if self._unlike.any():
+        if self._wholly:
             return _BLENDS[losses.index(min(losses))]
         if halfway < (1 - _CLEAR_GAIN) * parent:
             return 1.0 if whole < (1 - 2 * _CLEAR_GAIN) * halfway else 0.75 if whole < halfway else 0.5
+        if self._unlike.any():
+            return 0.5
         return 0.15 if halfway < 1.5 * parent else 0.0

@@ -5,7 +5,8 @@ import numpy as np
 from napari_mcaunet.imaging.classes import ClassSet
 from napari_mcaunet.imaging.scan import LabelMap, Scan
 from napari_mcaunet.review.lesions import LesionMap, pixel_sizes
-from napari_mcaunet.review.measure.lungs import LEFT, NO_LUNG, RIGHT, Lungs
+from napari_mcaunet.review.measure.lungs import LEFT, RIGHT, Lungs
+from napari_mcaunet.review.measure.presence import NO_LUNG
 from napari_mcaunet.review.measure.results import Measurements, percent
 
 

@@ -5,12 +5,10 @@ from scipy import ndimage
 from skimage.measure import label
 
 from napari_mcaunet.imaging.scan import LabelMap, Mask, Scan
+from napari_mcaunet.review.measure.presence import lacks_lung
 
 RIGHT, LEFT = 1, 2
-NO_LUNG = "No lung was found in this CT, so it has not been assessed."
 _COARSE = 128
-_LEAST_AREA = 0.012
-"""Share of a slice that the lungs must cover somewhere."""
 
 
 class Lungs:
@@ -22,7 +20,7 @@ class Lungs:
         coarse = (slice(None), *[slice(None, None, self._step)] * 2)
         pixels = scan.pixels[coarse]
         lungs = _lungs_only((anatomy[coarse] > 0) | (findings[coarse] > 0), anatomy[coarse] > 0)
-        self.found = bool(lungs.mean(axis=(1, 2)).max() >= _LEAST_AREA)
+        self.found = not lacks_lung(scan, anatomy)
         body = (pixels > (-500 if scan.hounsfield else 140)) | lungs
         self._sides = _sides(lungs & self.found, body)
 
