@@ -1,6 +1,5 @@
 """What the benchmarks share: the data, a screen, a clock and the hardware's name."""
 
-import atexit
 import os
 import platform
 import statistics
@@ -20,9 +19,11 @@ def ensure_screen(size: str = "1366x768") -> None:
     """Start Xvfb where Linux has no screen, and end it with this process."""
     if sys.platform != "linux" or os.environ.get("DISPLAY"):
         return
-    command = ["Xvfb", "-displayfd", "1", "-screen", "0", f"{size}x24", "-nolisten", "tcp", "-noreset"]
-    server = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)
-    atexit.register(server.terminate)
+    # The shell ends the server when this process's end of the pipe closes: after Qt has gone, and also after a crash.
+    script = f"Xvfb -displayfd 1 -screen 0 {size}x24 -nolisten tcp -noreset & read _; kill $!"
+    server = subprocess.Popen(
+        ["sh", "-c", script], stdin=os.pipe()[0], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
+    )
     os.environ["DISPLAY"] = f":{server.stdout.readline().strip()}"
 
 

@@ -5,7 +5,7 @@ from contextlib import closing
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 from qtpy.QtWidgets import QDialog
 
 from benchmarks.common import ROOT
@@ -31,9 +31,7 @@ class Camera:
                 notice.hide()
         self.driver.screenshot(self.file, None if whole else self.driver.station.canvas)
         picture = Image.open(self.file).convert("RGB")
-        return (
-            picture if whole else picture.resize((400, 400 * picture.height // picture.width), Image.Resampling.LANCZOS)
-        )
+        return picture if whole else ImageOps.fit(picture, (400, 410))
 
     def save(self, name, *pictures):
         pictures = pictures or [self.take(whole=True)]
@@ -90,7 +88,7 @@ def on_ct(driver, camera):
     camera.before_and_after("carry", lambda: driver.move(glass), "R", "K", "Down")
     driver.key("Up")
     station.editor.set_brush(30, Limits(anatomy=True))
-    camera.before_and_after("brush", "2", lambda: driver.drag((index, 200, 90), (index, 170, 150)))
+    camera.before_and_after("brush", "2", lambda: driver.drag((index, 230, 90), (index, 185, 190)))
     camera.before_and_after("doubt", "Shift+J", "J")
     station.view.fit()
     camera.before_and_after("sensitivity", "Alt+1", *"." * 7)

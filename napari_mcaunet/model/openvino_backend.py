@@ -106,5 +106,5 @@ class OpenVINOBackend:
             noise = np.random.default_rng(0)
             clean = [pad_input(x).numpy() for x in sample_inputs(card)]
             noisy = 1.2 * clean[0] + noise.normal(0, 0.15, clean[0].shape).astype(np.float32)
-            quantise(graph, [*clean, noisy], largest_weight)
+            quantise(graph, [*clean, noisy], largest_weight, self._options)
         return graph

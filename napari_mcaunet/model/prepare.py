@@ -1,5 +1,6 @@
 """From a scan's pixels to the network's input, on any device. Inference and training share it."""
 
+import math
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -114,9 +115,7 @@ def _erode(mask: Tensor, radius: int) -> Tensor:
 def _blur(x: Tensor, sigma: float) -> Tensor:
     """A zero-padded Gaussian with a peak of 1, cut at 3 sigma. At this width the FFT beats a convolution."""
     radius = round(3 * sigma)
-    shape = [
-        -(-(max(side, radius + 1) + radius) // 64) * 64 for side in x.shape[1:]
-    ]  # lengths that are quick to transform
+    shape = [math.ceil((max(side, radius + 1) + radius) / 256) * 256 for side in x.shape[1:]]  # quick to transform
     kernels = []
     for length in shape:
         at = torch.arange(length, device=x.device)

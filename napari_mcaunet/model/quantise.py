@@ -16,11 +16,11 @@ HEADROOM = 2.0
 """Ranges are this many times the largest calibration value, so that other scanners do not clip."""
 
 
-def quantise(graph: Any, inputs: Sequence[NDArray[np.float32]], largest_weight: int) -> None:
+def quantise(graph: Any, inputs: Sequence[NDArray[np.float32]], largest_weight: int, options: dict[str, Any]) -> None:
     convolutions = [node for node in graph.get_ordered_ops() if _wanted(node)]
     sources = list(dict.fromkeys(node.input_value(0) for node in convolutions))
     probe = openvino.Model([opset13.reduce_max(source, [0, 2, 3], True) for source in sources], graph.get_parameters())
-    run = openvino.Core().compile_model(probe, "CPU")
+    run = openvino.Core().compile_model(probe, "CPU", options)
     seen = zip(*(run(x).values() for x in inputs), strict=True)
     rounded = {}
     for source, values in zip(sources, seen, strict=True):

@@ -93,7 +93,11 @@ def show_keys(parent: Any, groups: Mapping[str, Sequence[tuple[str, str]]]) -> N
         return f"<td valign=top><h3>{title}</h3><table cellspacing=3>{''.join(lines)}</table></td>"
 
     sheet = "".join(table(*group) for group in groups.items())
-    dialog(parent, "Keys", QLabel(f"<table cellspacing=10><tr>{sheet}</tr></table>"), asks=False).show()
+    label = QLabel(f"<table cellspacing=10><tr>{sheet}</tr></table>", styleSheet="font-size: 12px")
+    shown = dialog(parent, "Keys", label, asks=False)
+    label.ensurePolished()
+    shown.setMinimumWidth(label.sizeHint().width() + 30)
+    shown.show()
 
 
 def choose_scan(parent: Any, listing: Listing, paths: Sequence[Path]) -> Found | None:

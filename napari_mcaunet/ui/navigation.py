@@ -116,7 +116,7 @@ class Navigator:
                 self._visited.pop()
             elif current and current is not opened:
                 self._visited.append(current.row.id)
-            self._note(current, opened)
+            self.refresh(current, opened)
 
         def failed(error: Exception) -> None:
             self._loading, self._wish = False, None if self._wish is wish else self._wish
@@ -126,13 +126,16 @@ class Navigator:
         self._loading = True
         station.tasks.run(load, loaded, failed)
 
-    def _note(self, *cases: OpenCase | None) -> None:
-        """Bring these cases' rows up to date, and remember the last as the one to return to."""
-        session, known = self._station.session, [each for each in cases if each]
+    def refresh(self, *cases: OpenCase | None) -> None:
+        """Bring these cases' rows up to date, and remember the open one as the one to return to."""
+        session, current = self._station.session, self._station.opened
+        known = [each for each in cases if each and each.project is session.project]
 
         def read() -> list[CaseRow]:
-            known[-1].saver.flush()
-            session.last_case = known[-1].row.id
+            if current and current in known:
+                current.saver.flush()
+                if current is self._station.opened:
+                    session.last_case = current.row.id
             return [session.row(each.row.id) for each in known]
 
         def show(rows: list[CaseRow]) -> None:
@@ -143,7 +146,7 @@ class Navigator:
         self._station.tasks.run(read, show)
 
     def note_current(self) -> None:
-        self._note(self._station.current)
+        self.refresh(self._station.current)
 
     def prefetch(self) -> None:
         station, wanted = self._station, self.worklist.next_unfinished(self._current_id())

@@ -237,7 +237,7 @@ class Station(QObject):
             self._note_seen()
 
     def on_run_ended(self, run: Run) -> None:
-        self.tasks.run(run.opened.note_estimates)
+        self.tasks.run(run.opened.note_estimates, lambda _: self.navigator.refresh(run.opened))
         if run.opened is self.opened:
             self._settle()
 

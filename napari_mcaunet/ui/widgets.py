@@ -83,7 +83,7 @@ def grid(parts: Sequence[Any], columns: int | None = None) -> Any:
 
 def fold(title: str, make: Callable[[], Any]) -> Any:
     """A section that is folded away, and is built only when it is first opened."""
-    section = QCollapsible(title, expandedIcon="▾", collapsedIcon="▸")
+    section = QCollapsible(f"▸ {title}", expandedIcon=" ", collapsedIcon=" ")  # its own arrows ignore the theme
     section.setDuration(0)
     section.layout().setContentsMargins(0, 0, 0, 0)
     section.content().layout().setContentsMargins(4, 2, 0, 4)
@@ -95,6 +95,7 @@ def fold(title: str, make: Callable[[], Any]) -> Any:
     def toggled(opened: bool) -> None:
         if opened and not section.content().layout().count():
             section.addWidget(make())
+        section.setText(f"{'▾' if opened else '▸'} {title}")
         section.content().setVisible(opened)
         section.content().setMaximumHeight(1 << 20 if opened else 0)
 

@@ -355,6 +355,7 @@ def test_every_part_of_the_panel_opens_and_fits_a_small_screen(start):
         assert area.widget().width() <= area.viewport().width()
     driver.key("F1")
     (sheet,) = (each for each in driver.station.window.findChildren(QDialog) if each.windowTitle() == "Keys")
+    assert sheet.width() > sheet.layout().itemAt(0).widget().sizeHint().width()
     for widget in (sheet, driver.station.window):
         assert widget.minimumSizeHint().width() <= 1366
         assert widget.minimumSizeHint().height() <= 768

@@ -121,7 +121,7 @@ def _draw(axes: Axes, result: Segmentation, index: int, box: Box, title: str) ->
 
 
 def _profile(result: Segmentation) -> Figure:
-    figure, profile = Figure((9, 2.2), layout="constrained"), result.measurements.profile
+    figure, profile = Figure((9, 1.7), layout="constrained"), result.measurements.profile
     axes, values = figure.subplots(), list(profile.values())
     axes.stackplot(
         np.arange(len(values[0])),
@@ -130,6 +130,6 @@ def _profile(result: Segmentation) -> Figure:
         labels=list(profile),
     )
     axes.set_xticks([0, len(values[0]) - 1], ["top", "bottom"])
-    axes.set(ylabel="% of the lung on the slice", xlim=(0, len(values[0]) - 1))
-    axes.legend(frameon=False)
+    axes.set(ylabel="% of the lung", xlim=(0, len(values[0]) - 1))
+    figure.legend(loc="outside right upper", frameon=False)
     return figure
