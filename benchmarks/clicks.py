@@ -22,10 +22,12 @@ def smart(case, truth, number):
     return None
 
 
-def brush(case, truth, number, ideal=True):
+def brush(case, truth, number, oracle=False):
+    """The ideal radius is the largest that stays inside the wrong region. The oracle's may overshoot, for net gain."""
     if click := next_click(case.findings[0], truth):
-        radius = best_radius(case.findings[0], truth, *click) if ideal else 5 * case.prediction.placement.zoom[0]
-        return dab(case, (0, *click[0]), radius, click[1])
+        return dab(
+            case, (0, *click[0]), best_radius(case.findings[0], truth, *click) if oracle else click[2] - 0.01, click[1]
+        )
     return None
 
 
@@ -96,7 +98,7 @@ def run(args):
         {
             "smart click": (smart, CLICKS),
             "brush, ideal radius": (brush, DABS),
-            "brush, fixed radius": (lambda *a: brush(*a, ideal=False), CLICKS),
+            "brush, oracle radius": (lambda *a: brush(*a, oracle=True), CLICKS),
         },
     )
     fundus, fundus_harm = play(
@@ -104,13 +106,20 @@ def run(args):
         {"smart click, then gallery": (smart_then_gallery, CLICKS), "brush, ideal radius": (brush, CLICKS)},
     )
     plot({"CT, fold 0": ct, "20 IDRiD test photographs": fundus})
-    reached, dabs = ct["smart click"][5].mean(), np.maximum.accumulate(ct["brush, ideal radius"].mean(axis=1))
+    reached = ct["smart click"][5].mean()
+
+    def saving(name):
+        dabs = np.maximum.accumulate(ct[name].mean(axis=1))
+        return float(np.interp(reached, dabs, np.arange(len(dabs))) / 5)
+
     (volume,) = exercises("ct-volumes", "split=test")
     ours = fundus["smart click, then gallery"]
     return {
         "ct_dice_0": ct["smart click"][0].mean(),
         "ct_dice_5": reached,
-        "saving": float(np.interp(reached, dabs, np.arange(len(dabs))) / 5),
+        "saving": saving("brush, ideal radius"),
+        "saving_over_oracle": saving("brush, oracle radius"),
+        "ct_brush_5": ct["brush, ideal radius"][5].round(1).tolist(),
         "fundus_dice_0": ours[0].mean(),
         "fundus_dice_20": ours[CLICKS].mean(),
         "fundus_dice_20_brush": fundus["brush, ideal radius"][CLICKS].mean(),

@@ -13,8 +13,8 @@ from napari_mcaunet.review.lesions import Point
 
 NEAR_MISS = -3.0
 """A spot whose logit peaks between this and 0 is offered too."""
-EVEN_ODDS = 2.0
-"""The peak logit at which a spot is as likely false as true."""
+EVEN_ODDS = 6.0
+"""The peak logit at which a decision is worth most. The logits overstate certainty, so it lies well above 0."""
 LARGEST = 150
 """In pixels of the network's grid."""
 _DROP = 1.5
