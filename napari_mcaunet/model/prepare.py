@@ -38,6 +38,9 @@ def prepare(
     pixels: NDArray[Any], card: Card, device: torch.device | str = "cpu", aspect: float = 1
 ) -> tuple[Tensor, Placement]:
     """The float32 input of (slice, channel, rows, columns) for some slices of `Scan.pixels`, and where it lies."""
+    if torch.device(device).type == "mps":  # older macOS lacks the FFT and the antialiased resize
+        x, placement = prepare(pixels, card, "cpu", aspect)
+        return x.to(device), placement
     if card.modality is Modality.CT:
         return _prepare_ct(as_tensor(pixels, device), card.preparation.size, aspect)
     return _prepare_fundus(as_tensor(pixels, device), card.preparation)

@@ -59,6 +59,7 @@ class Learning(QObject):
         def created(job: Job) -> None:
             station.tell("Fine-tuning has started; you can go on reading." if run else f"The job is in {job.folder}.")
             self._timer.start()
+            self._poll()
 
         station.tell("Copying the corrections into a job…")
         station.tasks.run(create, created)
@@ -70,7 +71,7 @@ class Learning(QObject):
     def resume(self) -> None:
         if self.status:
             self.status[0].start()
-            self._timer.start()
+            self._timer.start(1000)
 
     def _poll(self) -> None:
         if not self._polling:
@@ -88,10 +89,7 @@ class Learning(QObject):
 
     def _show(self, found: tuple[Status | None, list[models.Model]]) -> None:
         (self.status, new), self._polling = found, False
-        if not (self.status and self.status[1].active):
-            self._timer.setInterval(5000)
-        else:
-            self._timer.setInterval(1000)
+        self._timer.setInterval(1000 if self.status and self.status[1].active else 5000)
         self.job_changed.emit()
         for model in new:
             self.models_changed.emit()
