@@ -26,9 +26,6 @@ class Camera:
 
     def take(self, *, whole=False):
         self.driver.settle()
-        for notice in self.driver.station.window.findChildren(QDialog):
-            if "Notification" in type(notice).__name__:
-                notice.hide()
         self.driver.screenshot(self.file, None if whole else self.driver.station.canvas)
         picture = Image.open(self.file).convert("RGB")
         return picture if whole else ImageOps.fit(picture, (400, 410))

@@ -19,11 +19,13 @@ def open_window(session: Session, add: Sequence[Path] = ()) -> Any:
     except ImportError as error:
         raise UserError("A window needs Qt; install napari-mcaunet[pyqt5] or napari-mcaunet[pyqt6].") from error
     import napari
+    from napari.utils.notifications import notification_manager
 
     from napari_mcaunet.ui.panels.worklist import show_worklist
     from napari_mcaunet.ui.station import station_of
 
-    viewer = napari.Viewer(title="MCA-UNet (research software, not a medical device)")
+    with notification_manager.notification_ready.blocker():  # napari's notice about PyQt5 would lie over the scan
+        viewer = napari.Viewer(title="MCA-UNet (research software, not a medical device)")
     station = station_of(viewer, session)
     viewer.window.add_plugin_dock_widget("napari-mcaunet", "Review")
     show_worklist(station)
