@@ -37,7 +37,7 @@ class Plan:
         held = len({each.case.patient for each in self.held})
         return (
             f"Learns from {_count(len({each.case.patient for each in self.learn}), 'patient')}: "
-            f"{_count(whole, 'approved image')}, and your own strokes on {strokes} more. "
+            f"{_count(whole, 'approved image')}{f', and your own strokes on {strokes} more' if strokes else ''}. "
             + (
                 f"{_count(held, 'patient')} held out to judge it."
                 if held

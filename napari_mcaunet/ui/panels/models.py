@@ -102,6 +102,7 @@ class ModelsSection(QWidget):
                 parts += [*map(text, captions), *(QLabel(pixmap=as_pixmap(picture)) for picture in pictures)]
             area = QScrollArea(widgetResizable=True, minimumHeight=100)
             area.setWidget(grid(parts, 3))
+            area.widget().layout().setContentsMargins(4, 12, 4, 4)
             dock = station.dock("Cases that changed most", area)
             dock.setFloating(True)
             dock.resize(3 * cases[0][1][0].shape[1] + 60, 620)
