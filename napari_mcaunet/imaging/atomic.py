@@ -10,6 +10,13 @@ from pathlib import Path
 from napari_mcaunet.imaging.errors import UserError
 
 
+def require_new(target: Path, *, overwrite: bool | None = None) -> None:
+    """Refuse a target that exists. `overwrite` is None where the user cannot ask for that."""
+    if target.exists() and not overwrite:
+        other_way = "" if overwrite is None else ", or ask to overwrite it"
+        raise UserError(f"{target} exists already; choose another name{other_way}.")
+
+
 @contextmanager
 def atomic_path(target: Path) -> Iterator[Path]:
     """Yield a hidden name beside `target`, with the same ending, and move it into place if the block succeeds."""

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from napari_mcaunet.imaging import pictures, volumes
-from napari_mcaunet.imaging.atomic import atomic_path
+from napari_mcaunet.imaging.atomic import atomic_path, require_new
 from napari_mcaunet.imaging.classes import ClassSet
 from napari_mcaunet.imaging.errors import UserError
 from napari_mcaunet.imaging.scan import Floats, LabelMap, Scan
@@ -32,11 +32,9 @@ def check_target(path: Path, scan: Scan, *, overwrite: bool = False) -> str:
     suffix = label_suffix(path)
     if suffix is None:
         raise UserError(f"{path} must end in one of {', '.join(LABEL_SUFFIXES)}.")
-    if path.exists():
-        if scan.source and any(source.exists() and path.samefile(source) for source in scan.source.paths):
-            raise UserError(f"{path} is the scan itself, which is never written to.")
-        if not overwrite:
-            raise UserError(f"{path} exists already; choose another name, or ask to overwrite it.")
+    if path.exists() and scan.source and any(each.exists() and path.samefile(each) for each in scan.source.paths):
+        raise UserError(f"{path} is the scan itself, which is never written to.")
+    require_new(path, overwrite=overwrite)
     if suffix == ".png" and scan.geometry.shape[2] > 1:
         raise UserError(f"{path}: a PNG cannot hold a volume; use .nii.gz, .nrrd, .tif or .dcm.")
     if suffix == ".dcm" and not (scan.source and scan.source.selector):

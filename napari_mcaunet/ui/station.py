@@ -197,10 +197,13 @@ class Station(QObject):
     def use(self, session: Session) -> None:
         """Change project, reader or mode."""
         self.close_case()
+        self._set_session(session, self.navigator.resume)
+
+    def _set_session(self, session: Session, then: Callable[[], object] | None = None) -> None:
         self.session, self.model = session, None
         self.navigator.reset()
         self.learning.reset()
-        self.navigator.reload(self.navigator.resume)
+        self.navigator.reload(then)
 
     def save_elsewhere(self) -> None:
         if folder := dialogs.choose_folder(self.window, "Choose an empty folder, or another project, to go on in"):
@@ -208,10 +211,7 @@ class Station(QObject):
                 folder, self.session.author, blind=self.session.blind, adjudicating=self.session.adjudicating
             )
             self.current.move_to(session.project)
-            self.session, self.model = session, None
-            self.navigator.reset()
-            self.learning.reset()
-            self.navigator.reload()
+            self._set_session(session)
             self.tell(f"Saved. Your work now goes to {folder}.")
 
     def segment(self) -> None:

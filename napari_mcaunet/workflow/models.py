@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from napari_mcaunet.imaging.atomic import atomic_path
+from napari_mcaunet.imaging.atomic import atomic_path, require_new
 from napari_mcaunet.imaging.classes import PALETTE, STANDARD_CLASSES, ClassSet, LabelClass, Modality
 from napari_mcaunet.imaging.errors import UserError
 from napari_mcaunet.model.card import Card, model_hash, model_path, read_card
@@ -117,8 +117,7 @@ def import_model(project: Project, path: Path, *, own: bool = False) -> Model:
 
 
 def export_model(model: Model, path: Path) -> None:
-    if path.exists():
-        raise UserError(f"{path} exists already; choose another name.")
+    require_new(path)
     with atomic_path(path) as draft:
         shutil.copyfile(model.path, draft)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from napari_mcaunet.imaging.atomic import atomic_folder
+from napari_mcaunet.imaging.atomic import atomic_folder, require_new
 from napari_mcaunet.imaging.classes import Modality
 from napari_mcaunet.imaging.errors import UserError
 from napari_mcaunet.imaging.tables import write_csv
@@ -18,8 +18,7 @@ from napari_mcaunet.workflow.results import stored_case
 
 def export_nnunet(project: Project, folder: Path, modality: Modality) -> list[str]:
     """Held-out patients go to imagesTs. Returns a sentence for each case that had to be left out."""
-    if folder.exists():
-        raise UserError(f"{folder} exists already; choose another name.")
+    require_new(folder)
     classes, splits, rows, left_out = project.classes(modality), patient_splits(project), [], []
     ending = {Modality.CT: ".nii.gz", Modality.FUNDUS: ".png"}[modality]
     with atomic_folder(folder) as draft:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from napari_mcaunet.imaging.atomic import atomic_folder
+from napari_mcaunet.imaging.atomic import atomic_folder, require_new
 from napari_mcaunet.imaging.classes import ClassSet
 from napari_mcaunet.imaging.errors import UserError
 from napari_mcaunet.imaging.prediction import SIDES, Prediction
@@ -77,8 +77,7 @@ class Segmentation:
     ) -> None:
         """Findings, anatomy and measurements, and on request more. The folder appears whole or not at all."""
         folder, suffix = Path(folder), suffix or default_suffix(self.scan)
-        if folder.exists() and not (overwrite and (folder / MEASUREMENTS).is_file()):
-            raise UserError(f"{folder} exists already; choose another name, or ask to overwrite it.")
+        require_new(folder, overwrite=overwrite and (folder / MEASUREMENTS).is_file())
         with atomic_folder(folder) as draft:
             self.save(draft / f"findings{suffix}")
             self.save(draft / f"anatomy{suffix}", anatomy=True)

@@ -12,7 +12,7 @@ from mcaunet_training.datasets.opening import gather
 from mcaunet_training.jobs.folder import Job
 from mcaunet_training.planning import default_recipe, new_card, with_minutes
 from mcaunet_training.recipe import Data, Recipe, load_recipe
-from napari_mcaunet.imaging.atomic import atomic_path
+from napari_mcaunet.imaging.atomic import atomic_path, require_new
 from napari_mcaunet.imaging.classes import ClassSet, Modality
 from napari_mcaunet.imaging.errors import UserError
 from napari_mcaunet.imaging.prediction import Placement
@@ -66,8 +66,7 @@ def train(
 ) -> Path:
     """Train from scratch or from `parent`, and write the model. A job's folder may stand for the data sets."""
     began, output = time.monotonic(), Path(output)
-    if output.is_dir() or (output.exists() and not overwrite):
-        raise UserError(f"{output} exists already; choose another name, or ask to overwrite it.")
+    require_new(output, overwrite=overwrite and not output.is_dir())
     output.parent.mkdir(parents=True, exist_ok=True)
     if len(datasets) == 1 and (job := Job(Path(datasets[0]))).exists:
         if parent or recipe or where:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from napari_mcaunet.imaging.errors import UserError
+from napari_mcaunet.imaging.atomic import require_new
 from napari_mcaunet.imaging.tables import write_csv
 from napari_mcaunet.review.store.project import Project
 
@@ -32,6 +32,5 @@ def read_journal(project: Project) -> list[Entry]:
 
 
 def export_journal(project: Project, path: Path) -> None:
-    if path.exists():
-        raise UserError(f"{path} exists already; choose another name.")
+    require_new(path)
     write_csv(path, Entry._fields, (entry._asdict() for entry in read_journal(project)))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from napari_mcaunet.imaging.atomic import atomic_path
+from napari_mcaunet.imaging.atomic import atomic_path, require_new
 from napari_mcaunet.imaging.classes import STANDARD_CLASSES
 from napari_mcaunet.imaging.errors import UserError
 from napari_mcaunet.imaging.labels import read_labels
@@ -38,8 +38,7 @@ def report(
     output = Path(output)
     if (suffix := output.suffix.lower()) not in SUFFIXES:
         raise UserError(f"{output} must end in {', '.join(SUFFIXES)}.")
-    if output.exists() and not overwrite:
-        raise UserError(f"{output} exists already; choose another name, or ask to overwrite it.")
+    require_new(output, overwrite=overwrite)
     if isinstance(subject, str | Path):
         subject = Project(subject) if is_project(Path(subject)) else _of_file(Path(subject), labels, model, device)
     if isinstance(subject, Project) and case:
