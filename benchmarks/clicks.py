@@ -5,10 +5,9 @@ from matplotlib.figure import Figure
 
 from benchmarks.common import RESULTS
 from benchmarks.reader import TUNING_PHOTOGRAPHS, best_radius, counts, dice, exercises, next_click
-from napari_mcaunet.review.edits import Change, Edit, Origin
+from napari_mcaunet.review.edits import Change, Edit, Origin, Threshold
 from napari_mcaunet.review.tools.brush import dab
 from napari_mcaunet.review.tools.carry import carry
-from napari_mcaunet.review.tools.sensitivity import Threshold
 from napari_mcaunet.review.tools.smart_click import smart_click
 from napari_mcaunet.review.tools.triage import decide_spot, find_spots
 

@@ -10,11 +10,11 @@ from napari_mcaunet.imaging.classes import ClassSet
 from napari_mcaunet.imaging.errors import UserError
 from napari_mcaunet.imaging.prediction import Prediction
 from napari_mcaunet.imaging.scan import LabelMap, Scan
-from napari_mcaunet.review.edits import Change, Edit, Layer, Origin
+from napari_mcaunet.review.edits import Change, Edit, Layer, Origin, Threshold
 
 UNDO_PIXELS = 40_000_000
 """The oldest undo steps are dropped beyond this many changed pixels. The store still has their revisions."""
-FIRST_PROPOSAL, NEW_PROPOSAL = "proposal", "new proposal"
+FIRST_PROPOSAL, NEW_PROPOSAL, IMPORT, RESTORE = "proposal", "new proposal", "import", "restore"
 
 Approval = tuple[int, ...] | None
 """The finding classes that existed when a slice was approved, or None while it is not."""
@@ -36,6 +36,7 @@ class _Step:
     action: str
     changes: list[Change] = field(default_factory=list)
     approvals: dict[int, Approval] = field(default_factory=dict)
+    threshold: Threshold | None = None
 
 
 class Case:
@@ -48,10 +49,11 @@ class Case:
         self.origins: tuple[LabelMap, ...] = tuple(np.zeros(scan.shape, np.uint8) for _ in Layer)
         self.approvals: list[Approval] = [None] * len(self)
         self.seen = np.zeros(len(self), bool)
-        """Which slices the reader has had on view since their proposal last changed."""
+        """Which slices the reader has had on view since their labels last changed unaimed."""
         self.proposed = np.zeros(len(self), bool)
         """Which slices have had a model's proposal."""
         self.prediction: Prediction | None = None
+        self.threshold = Threshold()
         self.listeners: list[Callable[[Event], None]] = []
         self.lock = threading.RLock()
         """Held while slices are half changed, so that another thread can copy one whole."""
@@ -85,6 +87,10 @@ class Case:
     def is_edited(self, index: int) -> bool:
         return any(origins[index].any() for origins in self.origins)
 
+    def is_blank(self, index: int) -> bool:
+        """Whether neither a model nor the reader has said anything about a slice."""
+        return not (self.proposed[index] or (self.seen[index] and self.is_approved(index)) or self.is_edited(index))
+
     def apply(self, edit: Edit, *, merge: bool = False) -> bool:
         """Apply an edit as one undo step, and say whether it changed anything.
 
@@ -92,14 +98,15 @@ class Case:
         change withdraws its slice's approval. With `merge`, the edit joins the last step if that has the same action.
         """
         step, applied = _Step(edit.action), []
+        if edit.threshold is not None and edit.threshold != self.threshold:
+            step.threshold, self.threshold = self.threshold, edit.threshold
         for asked in edit.changes:
             change = self._allowed(asked)
             if change.where.size:
                 with self.lock:
-                    step.changes.insert(0, self._write(change))
+                    step.changes.insert(0, self._write(change, edit.action))
                     step.approvals.setdefault(change.index, self.approvals[change.index])
                     self.approvals[change.index] = None
-                    self.seen[change.index] &= change.origins.all()
                 applied.append(change)
         return self._record(step, applied, merge)
 
@@ -117,15 +124,14 @@ class Case:
             for layer, values in zip(Layer, (findings, anatomy), strict=True)
         ]
         if self.proposed[index]:
-            self.apply(Edit(NEW_PROPOSAL, changes), merge=True)
+            self.apply(Edit(NEW_PROPOSAL, changes, Threshold()), merge=True)
             return
         # The first proposal is no undo step, and undoing a stroke made before it arrived uncovers it.
         changes = [self._allowed(change) for change in changes]
         with self.lock:
             self.proposed[index] = True
-            self.seen[index] &= not any(change.where.size for change in changes)
             for change in changes:
-                self._write(change)
+                self._write(change, FIRST_PROPOSAL)
         for step in self._undo:
             step.changes = [_rebased(old, (findings, anatomy)) if old.index == index else old for old in step.changes]
         self._redo = [step for step in self._redo if index not in step.approvals]
@@ -133,7 +139,7 @@ class Case:
 
     def restore(self, other: "Case") -> bool:
         """Become `other`, origins and approvals too, as one undo step."""
-        target = _Step("restore", approvals=dict(enumerate(other.approvals)))
+        target = _Step(RESTORE, approvals=dict(enumerate(other.approvals)))
         for layer in Layer:
             for index in range(len(self)):
                 values, origins = other.labels[layer][index].ravel(), other.origins[layer][index].ravel()
@@ -159,30 +165,36 @@ class Case:
         free = (origins == Origin.PROPOSED) & (not self.is_approved(change.index))
         return change.only(keep & (free | (change.origins != Origin.PROPOSED)))
 
-    def _write(self, change: Change) -> Change:
+    def _write(self, change: Change, action: str) -> Change:
         """Write a change, and return its inverse."""
         values, origins = (planes[change.layer][change.index].ravel() for planes in (self.labels, self.origins))
         inverse = replace(change, values=values[change.where], origins=origins[change.where])
         values[change.where] = change.values
+        aimed = action not in (IMPORT, RESTORE) and (inverse.origins | change.origins).all()
+        if not aimed and (inverse.values != change.values).any():
+            self.seen[change.index] = False
         if inverse.origins.any() or change.origins.any():  # pages of zeros that are never written take no memory
             origins[change.where] = change.origins
         return inverse
 
     def _swap(self, step: _Step) -> _Step:
         with self.lock:
-            inverse = _Step(step.action, [self._write(change) for change in step.changes][::-1])
+            inverse = _Step(step.action, [self._write(change, step.action) for change in step.changes][::-1])
+            if step.threshold is not None:
+                inverse.threshold, self.threshold = self.threshold, step.threshold
             for index, approval in step.approvals.items():
                 inverse.approvals[index], self.approvals[index] = self.approvals[index], approval
         return inverse
 
     def _record(self, step: _Step, applied: Sequence[Change], merge: bool) -> bool:
-        if not step.approvals:
+        if not step.approvals and step.threshold is None:
             return False
         event = Event(step.action, frozenset(step.approvals), applied)
         if merge and self._undo and not self._redo and self._undo[-1].action == step.action:
             last = self._undo[-1]
             last.changes[:0] = step.changes
             last.approvals = step.approvals | last.approvals
+            last.threshold = last.threshold or step.threshold
         else:
             self._undo.append(step)
             self._trim()

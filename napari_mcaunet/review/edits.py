@@ -1,15 +1,15 @@
 """The vocabulary of changes to a case."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_mcaunet.imaging.prediction import Box
-from napari_mcaunet.imaging.scan import LabelMap, Mask
+from napari_mcaunet.imaging.prediction import Box, Prediction
+from napari_mcaunet.imaging.scan import Floats, LabelMap, Mask
 
 
 class Layer(IntEnum):
@@ -79,6 +79,22 @@ class Change:
         return type(self)(self.layer, self.index, self.where[keep], self.values[keep], self.origins[keep])
 
 
+@dataclass(frozen=True)
+class Threshold:
+    """How logits become a proposal."""
+
+    sides: tuple[int, ...] = (0,)
+    offsets: Mapping[int, float] = field(default_factory=dict)
+    """Added to each class's logit, by its number. More finds more."""
+
+    def logits(self, prediction: Prediction, index: int) -> Floats:
+        added = np.array([self.offsets.get(number, 0) for number in prediction.classes.numbers], np.float32)
+        return prediction.mean_logits(index, self.sides, slice(-1)) + added[:, None, None]
+
+    def findings(self, prediction: Prediction, index: int) -> LabelMap:
+        return prediction.placement.label(self.logits(prediction, index), prediction.classes.numbers)
+
+
 @dataclass(frozen=True, eq=False)
 class Edit:
     """One undo step. Its changes apply in order."""
@@ -86,3 +102,5 @@ class Edit:
     action: str
     """What the journal calls it, such as 'brush'."""
     changes: Sequence[Change]
+    threshold: Threshold | None = None
+    """The one that the case's proposals follow from now on."""

@@ -24,6 +24,7 @@ class Lesson:
     """Findings, anatomy, and the origins of each."""
     checked: Approval
     """The classes for which the whole slice was seen and approved."""
+    proposed: bool
 
     @property
     def edited(self) -> bool:
@@ -36,7 +37,8 @@ class Lesson:
         present = np.stack([*(findings == number for number in classes.numbers), anatomy > 0])
         if self.checked is None:
             return present, np.stack([*[set_finding] * len(classes.findings), set_anatomy])
-        return present, np.array([*(number in self.checked for number in classes.numbers), True])[:, None, None]
+        has_anatomy = self.proposed or self.planes[3].any()  # an empty map that nobody drew does not say "no lung"
+        return present, np.array([*(number in self.checked for number in classes.numbers), has_anatomy])[:, None, None]
 
 
 @dataclass(frozen=True)
@@ -55,17 +57,35 @@ def lessons(project: Project, reading: Reading, plane: tuple[int, ...] = (-1,)) 
         planes = unpack(stored.packed).reshape(4, *plane)
         checked = stored.approval if stored.number in seen else None
         if checked is not None or (planes[2:] == Origin.SET).any():
-            yield Lesson(stored.number, planes, checked)
+            yield Lesson(stored.number, planes, checked, stored.proposed)
 
 
 def counting_reading(project: Project, readings: list[Reading]) -> Reading | None:
-    """The adjudicator's, else the only reader's, else one that all agree with. None means a dispute, or no work."""
+    """The adjudicator's, else the only reader's, else one that all agree with. None means a dispute, or no work.
+
+    Among readers who agree, one who flagged the case counts first.
+    """
     worked = [each for each in readings if each.touched or each.mark]
+    if len(worked) > 1:  # a stroke that was undone is no work
+        worked = [each for each in worked if each.mark or _holds_work(project, each)] or worked
     if adjudicated := [each for each in worked if each.reader == ADJUDICATED]:
         return adjudicated[0]
-    if len(worked) > 1 and not all(_agree(project, a, b) for i, a in enumerate(worked) for b in worked[:i]):
+    if len(worked) < 2:
+        return next(iter(worked), None)
+    if not all(_agree(project, a, b) for i, a in enumerate(worked) for b in worked[:i]):
         return None
-    return max(worked, key=lambda each: (each.approved, len(each.seen)), default=None)
+    return max(worked, key=lambda each: (bool(each.mark), each.approved, _extent(project, each)))
+
+
+def _holds_work(project: Project, reading: Reading) -> bool:
+    slices = stored_slices(project, reading)
+    return any(each.approval is not None or unpack(each.packed).reshape(4, -1)[2:].any() for each in slices)
+
+
+def _extent(project: Project, reading: Reading) -> tuple[int, int]:
+    """How many slices it teaches whole, and at all."""
+    whole = [each.checked is not None for each in lessons(project, reading)]
+    return sum(whole), len(whole)
 
 
 def _agree(project: Project, first: Reading, second: Reading) -> bool:

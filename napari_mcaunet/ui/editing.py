@@ -7,12 +7,12 @@ from qtpy.QtCore import QTimer
 
 from napari_mcaunet.imaging.errors import UserError
 from napari_mcaunet.review.case import Event
-from napari_mcaunet.review.edits import Edit, Layer
+from napari_mcaunet.review.edits import Edit, Layer, Threshold
 from napari_mcaunet.review.tools import whole_lesions
 from napari_mcaunet.review.tools.brush import Limits
 from napari_mcaunet.review.tools.carry import carry
 from napari_mcaunet.review.tools.doubt import Place, doubtful_places, is_open
-from napari_mcaunet.review.tools.sensitivity import LesionThreshold, Threshold, rethreshold
+from napari_mcaunet.review.tools.sensitivity import LesionThreshold, rethreshold
 
 if TYPE_CHECKING:
     from napari_mcaunet.ui.station import Station
@@ -32,6 +32,7 @@ class Editor:
     def reset(self) -> None:
         self._timer.stop()
         self._left: list[int] = []
+        self._wanted = Threshold()
         self._action, self._merging, self._edits = "", False, 0
         self._lesion: tuple[LesionThreshold, float] | None = None
         self._places: list[Place] | None = None
@@ -98,10 +99,10 @@ class Editor:
             if then:
                 then(edit)
 
-        self._require_finished()
+        self.require_finished()
         self._station.for_case(make, done)
 
-    def _require_finished(self) -> None:
+    def require_finished(self) -> None:
         if self._station.segmenting:
             raise UserError("This waits until segmentation has ended.")
 
@@ -130,12 +131,12 @@ class Editor:
 
     def start_from_sides(self) -> None:
         self._set_threshold(
-            Threshold(self._shown_sides(), self._station.current.threshold.offsets), "start from side outputs"
+            Threshold(self._shown_sides(), self._station.case.threshold.offsets), "start from side outputs"
         )
 
     def carry(self) -> None:
         station = self._station
-        case, index, threshold = station.case, station.view.index, station.current.threshold
+        case, index, threshold = station.case, station.view.index, station.case.threshold
         if not (case.is_edited(index) or case.is_approved(index)):
             raise UserError("Correct this slice first; then carry the correction to its neighbours.")
 
@@ -150,36 +151,41 @@ class Editor:
         self._apply_later(lambda: carry(case, index, threshold), show)
 
     def set_offset(self, number: int, offset: float) -> None:
-        now = self._station.current.threshold
+        now = self._station.case.threshold
         self._set_threshold(
             Threshold(now.sides, {**now.offsets, number: min(max(offset, -MOST_OFFSET), MOST_OFFSET)}), "sensitivity"
         )
 
     def nudge_offset(self, step: float) -> None:
-        self.set_offset(self.value, self._station.current.threshold.offsets.get(self.value, 0) + step)
+        self.set_offset(self.value, self._station.case.threshold.offsets.get(self.value, 0) + step)
 
     def _set_threshold(self, threshold: Threshold, action: str) -> None:
         """The slice on view changes at once and the others follow, all as one undo step."""
-        self._require_finished()
+        self.require_finished()
         case, index = self._station.case, self._station.view.index
         done = case.predicted(index).done
-        self._station.current.threshold, self._merging = threshold, self._merging and action == self._action
+        self._wanted, self._merging = threshold, self._merging and action == self._action
         self._action, self._left = action, sorted(done.nonzero()[0].tolist(), key=lambda each: -abs(each - index))
         self._station.overlays.show_sides(())
         self._rethreshold_next()
         self._timer.start()
+
+    def finish(self) -> None:
+        """Bring a new threshold to the slices that still wait for it, so that a case is never left with two."""
+        while self._left:
+            self._rethreshold_next()
 
     def _rethreshold_next(self) -> None:
         if not self._left:
             self._timer.stop()
             return
         with self._station.reporting():
-            edit = rethreshold(self._station.case, [self._left.pop()], self._station.current.threshold, self._action)
+            edit = rethreshold(self._station.case, [self._left.pop()], self._wanted, self._action)
             self._merging = self._station.case.apply(edit, merge=self._merging) or self._merging
 
     def nudge_lesion(self, step: float) -> None:
         """The lesion under the cursor, or the last one if it has shrunk away from under it."""
-        point, case, threshold = self._station.view.under_cursor(), self._station.case, self._station.current.threshold
+        point, case, threshold = self._station.view.under_cursor(), self._station.case, self._station.case.threshold
         if self._lesion is None or not self._lesion[0].covers(point):
             lesion, self._merging = LesionThreshold(case, point, threshold), False
             self._lesion = lesion, threshold.offsets.get(lesion.number, 0)

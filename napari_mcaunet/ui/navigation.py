@@ -192,6 +192,8 @@ class Navigator:
             raise UserError("Approval waits until segmentation has ended.")
         if self._station.overlays.sides:
             raise UserError("A side output is on view. Go back to the findings (Esc) to approve them.")
+        if not self._station.layers.findings_on_view:
+            raise UserError("The findings or the scan are hidden. Show them to approve them.")
 
     def approve_slice(self) -> None:
         self._require_settled()

@@ -152,6 +152,7 @@ class Station(QObject):
     def show(self, opened: OpenCase, run: Run | None = None, image: Any = None) -> None:
         if opened is self.opened:
             run = self.run
+            self.editor.finish()
         else:
             try:
                 self._release()
@@ -179,6 +180,7 @@ class Station(QObject):
     def _release(self) -> None:
         """Save and let go of the open case. If saving fails, it stays."""
         if self.opened:
+            self.editor.finish()
             self.remember_view()
             self.opened.close()
             self.cancel()
@@ -212,6 +214,7 @@ class Station(QObject):
             )
             self.current.move_to(session.project)
             self._set_session(session)
+            self.reload_classes()
             self.tell(f"Saved. Your work now goes to {folder}.")
 
     def segment(self) -> None:
@@ -278,13 +281,16 @@ class Station(QObject):
     def _note_seen(self) -> None:
         """A slice counts as seen once it has been on view with its labels."""
         index = self.view.index
-        if self.view.axial and not (self.run and index in self.run.waiting) and not self.case.seen[index]:
+        waiting = self.run and index in self.run.waiting
+        if self.view.axial and self.layers.findings_on_view and not waiting and not self.case.seen[index]:
             self.case.seen[index] = True
             self.current.saver.note_activity()
             self.glass.update()
 
     def _on_new_layer(self, layer: Any) -> None:
         keys.bind(self, layer)
+        layer.events.visible.connect(self._on_dims)
+        layer.events.opacity.connect(self._on_dims)
         if hasattr(layer, "limits"):
             layer.events.mode.connect(self.pointer.follow_napari)
             layer.events.selected_label.connect(lambda: self.view_changed.emit())
@@ -320,6 +326,7 @@ class Station(QObject):
 
     def eventFilter(self, watched: Any, event: Any) -> bool:
         if event.type() == QEvent.Type.Close and self.opened:
+            self.editor.finish()
             self.remember_view()
             try:
                 self.opened.saver.flush()

@@ -99,14 +99,7 @@ def import_model(project: Project, path: Path, *, own: bool = False) -> Model:
     card, digest = read_card(path), model_hash(path)
     if known := find_model(project, digest):
         return known
-    classes = project.classes(card.modality)
-    for finding in card.classes.findings:
-        if finding.number not in classes.numbers:
-            classes = replace(classes, findings=(*classes.findings, finding))
-        elif not own and finding.number not in STANDARD_CLASSES[card.modality].numbers:
-            here = classes.finding(finding.number).name
-            if here.casefold() != finding.name.casefold():
-                raise UserError(f"{path} calls class {finding.number} '{finding.name}', but here it is '{here}'.")
+    classes = joined_classes(project, card.modality, card.classes, None if own else str(path))
     project.subfolder("models")
     with atomic_path(_file(project, digest)) as draft:
         shutil.copyfile(path, draft)
@@ -114,6 +107,21 @@ def import_model(project: Project, path: Path, *, own: bool = False) -> Model:
         db.execute("INSERT OR IGNORE INTO models VALUES (?, ?, ?, NULL)", (digest, card.modality, now()))
         put_setting(db, f"classes/{card.modality}", classes.to_dict())
     return Model(digest, _file(project, digest), card)
+
+
+def joined_classes(project: Project, modality: Modality, theirs: ClassSet, source: str | None) -> ClassSet:
+    """The project's classes with those that it lacks. Without a `source`, another name for a number is a renaming."""
+    classes = project.classes(modality)
+    for finding in theirs.findings:
+        if finding.number not in classes.numbers:
+            classes = replace(classes, findings=(*classes.findings, finding))
+        elif source and finding.number not in STANDARD_CLASSES[modality].numbers:
+            known = classes.finding(finding.number).name
+            if known.casefold() != finding.name.casefold():
+                raise UserError(
+                    f"Class {finding.number} is '{finding.name}' in {source}, but '{known}' in {project.folder}."
+                )
+    return classes
 
 
 def export_model(model: Model, path: Path) -> None:

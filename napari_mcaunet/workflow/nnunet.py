@@ -1,6 +1,7 @@
 """A project's approved cases as an nnU-Net data set."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -33,7 +34,8 @@ def export_nnunet(project: Project, folder: Path, modality: Modality) -> list[st
                 for kind, array, suffix in (("images", case.scan.pixels, "_0000"), ("labels", case.findings, "")):
                     (path := draft / f"{kind}{part}" / f"{name}{suffix}{ending}").parent.mkdir(exist_ok=True)
                     if modality is Modality.CT:
-                        write_nifti(path, case.scan.geometry.to_source(array), case.scan.geometry)
+                        geometry = replace(case.scan.geometry, oriented=True)  # a picture's is as it was shown
+                        write_nifti(path, geometry.to_source(array), geometry)
                     else:
                         Image.fromarray(np.ascontiguousarray(array[0])).save(path, compress_level=1)
                 rows.append({"case": name, "patient": taught.case.patient, "part": part})

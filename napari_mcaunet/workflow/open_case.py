@@ -9,7 +9,7 @@ from filelock import FileLock
 from napari_mcaunet.imaging.errors import UserError
 from napari_mcaunet.imaging.labels import read_labels
 from napari_mcaunet.imaging.scan import Scan
-from napari_mcaunet.review.case import Case
+from napari_mcaunet.review.case import IMPORT, Case
 from napari_mcaunet.review.edits import Change, Edit, Layer, Origin
 from napari_mcaunet.review.measure.measuring import burden
 from napari_mcaunet.review.overview import Overview
@@ -17,8 +17,7 @@ from napari_mcaunet.review.store.autosave import Autosaver, lock_reading
 from napari_mcaunet.review.store.cases import CaseRow, NewCase, add_cases, list_cases
 from napari_mcaunet.review.store.project import Project
 from napari_mcaunet.review.store.readings import Reading, get_reading, load_case
-from napari_mcaunet.review.tools.sensitivity import Threshold
-from napari_mcaunet.workflow.models import Model, active_model, find_model
+from napari_mcaunet.workflow.models import Model, active_model, find_model, joined_classes
 from napari_mcaunet.workflow.proposing import Proposal, estimate, propose
 from napari_mcaunet.workflow.results import segmentation_of
 from napari_mcaunet.workflow.segmentation import Segmentation
@@ -49,7 +48,7 @@ class OpenCase:
         self.overview = Overview(self.case)
         self._attach(author)
         if hidden and self.reading.model:
-            self.reading.model = ""
+            self.reading.model, self.reading.outdated = "", frozenset()
             self.saver.mark_all()
 
     def _attach(self, author: str) -> None:
@@ -58,16 +57,6 @@ class OpenCase:
 
     def _summarise(self) -> None:
         self.reading.burden = burden(self.case.scan, self.case.findings, self.case.anatomy)
-
-    @property
-    def threshold(self) -> Threshold:
-        view = self.reading.view
-        return Threshold(tuple(view.get("sides", (0,))), {int(n): v for n, v in view.get("offsets", {}).items()})
-
-    @threshold.setter
-    def threshold(self, new: Threshold) -> None:
-        offsets = {str(number): value for number, value in new.offsets.items()}
-        self.reading.view = self.reading.view | {"sides": list(new.sides), "offsets": offsets}
 
     def plan(self, model: Model | None = None) -> tuple[Model, frozenset[int]]:
         """The model to run and the slices that take its proposal.
@@ -84,17 +73,18 @@ class OpenCase:
         own = find_model(self.project, self.reading.model) if self.reading.touched else None
         chosen = model or own or active_model(self.project, self.case.scan.modality)
         renewed = model is not None or (not self.reading.touched and chosen.hash != self.reading.model)
-        wanted = (index for index in range(len(self.case)) if renewed or not self.case.proposed[index])
-        if renewed:
-            self.threshold = Threshold()
+        wanted = self.reading.outdated.union(np.flatnonzero(renewed | ~self.case.proposed).tolist())
         return chosen, frozenset(index for index in wanted if not self.case.is_approved(index))
 
     def take(self, proposal: Proposal) -> None:
         """On the thread that edits the case."""
         self.case.prediction = proposal.prediction
         if proposal.planes is not None:
-            self.reading.model = proposal.prediction.model
+            if self.reading.model != proposal.prediction.model:
+                self.reading.outdated = frozenset(np.flatnonzero(self.case.proposed).tolist())
+                self.reading.model = proposal.prediction.model
             self.case.propose(proposal.index, *proposal.planes)
+            self.reading.outdated -= {proposal.index}
             self.saver.note_proposal(proposal.prediction.model, proposal.index, proposal.packed)
 
     def segment(self, model: Model | None = None, device: str = "auto") -> None:
@@ -138,7 +128,7 @@ class OpenCase:
             for layer, outputs in layers.items()
             for index, plane in enumerate(labels.label_map(outputs, scan.shape))
         ]
-        return Edit("import", changes)
+        return Edit(IMPORT, changes)
 
     def other(self, reading: Reading, revision: int | None = None) -> Case:
         """An earlier revision, or another reader's labels, to look at or to `case.restore`."""
@@ -154,9 +144,13 @@ class OpenCase:
         scan = self.case.scan
         reachable = scan.source is not None and all(path.exists() for path in scan.source.paths)
         kept = scan if reachable else Scan(scan.pixels, scan.modality, scan.key, scan.name, scan.geometry, scan.details)
+        classes = joined_classes(project, scan.modality, self.case.classes, "this case")
         (number,) = add_cases(project, [NewCase.of(project, kept)])
-        project.set_setting(f"classes/{scan.modality}", self.case.classes.to_dict())
+        if (there := get_reading(project, number, self.reading.reader)).touched or there.mark or there.comment:
+            raise UserError(f"{project.folder} holds other work of yours on this case; choose an empty folder.")
+        project.set_setting(f"classes/{scan.modality}", classes.to_dict())
         lock = lock_reading(project, number, self.reading.reader)
+        self.case.classes = classes
         self.saver.abandon()
         self._lock.release()
         self.project, self._lock, self.reading.case_id = project, lock, number

@@ -42,7 +42,19 @@ def segmentation_of(project: Project, case: Case, reading: Reading) -> Segmentat
         approved_by,
         reading.eye,
         reading.fovea,
+        reading.mark,
+        _gaps(case, reading),
     )
+
+
+def _gaps(case: Case, reading: Reading) -> tuple[str, ...]:
+    blank = sum(map(case.is_blank, range(len(case))))
+    outdated = sum(not case.is_approved(index) for index in reading.outdated)
+    notes = (
+        (blank, "were neither segmented nor read, so the measurements leave them out."),
+        (outdated, "still hold the proposals of an earlier model."),
+    )
+    return tuple(f"Incomplete: {count} of {len(case)} slices {text}" for count, text in notes if count)
 
 
 def _numbers(values: np.ndarray) -> set[int]:

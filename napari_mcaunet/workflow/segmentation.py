@@ -43,12 +43,18 @@ class Segmentation:
     approved_by: str = ""
     eye: str = ""
     fovea: Sequence[float] | None = None
+    mark: str = ""
+    """'flagged' or 'ungradable'."""
+    gaps: tuple[str, ...] = ()
+    """A sentence for each way in which the labels do not cover the scan."""
 
     @cached_property
     def measurements(self) -> "Measurements":
         from napari_mcaunet.review.measure.measuring import measure
 
-        return measure(self.scan, self.findings, self.anatomy, self.classes, self.eye, self.fovea)
+        measurements = measure(self.scan, self.findings, self.anatomy, self.classes, self.eye, self.fovea)
+        measurements.notes[:0] = [*([f"The reader marked this case as {self.mark}."] if self.mark else ()), *self.gaps]
+        return measurements
 
     def save(self, path: str | Path, *, anatomy: bool = False, overwrite: bool = False) -> None:
         """Write the findings, or the anatomy, in the format that the name ends in."""

@@ -3,7 +3,6 @@
 import shutil
 import time
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -83,7 +82,6 @@ def train(
     if chosen.architecture != "mca-unet":
         raise UserError(f"Only 'mca-unet' makes a model that can be used; 'reproduce' trains '{chosen.architecture}'.")
     card = new_card(output.stem, scan.modality, chosen, start, _project_classes(sets, scan.modality))
-    card = replace(card, training=card.training | {"data": [Path(data.path).name for data in sets]})
     from mcaunet_training.run import Run, train_to_file
 
     train_to_file(entries, Run(card, chosen, start, notify=notify, report=report, began=began), output, device)

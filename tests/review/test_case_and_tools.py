@@ -11,13 +11,13 @@ from mcaunet_resources import CT_SAMPLE
 from napari_mcaunet import segment
 from napari_mcaunet.imaging.errors import UserError
 from napari_mcaunet.review.case import Case
-from napari_mcaunet.review.edits import Origin
+from napari_mcaunet.review.edits import Origin, Threshold
 from napari_mcaunet.review.lesions import LesionMap
 from napari_mcaunet.review.tools import whole_lesions
 from napari_mcaunet.review.tools.brush import Limits, dab
 from napari_mcaunet.review.tools.carry import carry
 from napari_mcaunet.review.tools.doubt import doubt_map, doubtful_places
-from napari_mcaunet.review.tools.sensitivity import LesionThreshold, Threshold, rethreshold
+from napari_mcaunet.review.tools.sensitivity import LesionThreshold, rethreshold
 from napari_mcaunet.review.tools.smart_click import smart_click
 from napari_mcaunet.review.tools.triage import decide_spot, find_spots
 from tests.scans import CT, made_up_prediction, phantom, proposed_case, state

@@ -359,3 +359,38 @@ def test_every_part_of_the_panel_opens_and_fits_a_small_screen(start):
     for widget in (sheet, driver.station.window):
         assert widget.minimumSizeHint().width() <= 1366
         assert widget.minimumSizeHint().height() <= 768
+
+
+@pytest.mark.parametrize(
+    ("hide", "show"),
+    [
+        (lambda driver: driver.key("T"), lambda driver: driver.key("Esc")),
+        (
+            lambda driver: driver.key("H", action=QTest.keyPress),
+            lambda driver: driver.key("H", action=QTest.keyRelease),
+        ),
+        (
+            lambda driver: setattr(driver.station.layers.findings, "opacity", 0),
+            lambda driver: setattr(driver.station.layers.findings, "opacity", 0.5),
+        ),
+    ],
+    ids=["side output", "held key", "opacity"],
+)
+def test_a_slice_is_seen_only_with_its_findings_on_view(start, scans, hide, show):
+    driver = start(scans[0])
+    hide(driver)
+    for key in ("Up", "Up", "A"):
+        driver.key(key)
+    assert driver.station.case.seen.tolist() == [False, False, True, False]
+    assert not driver.station.case.is_approved(0)
+    show(driver)
+    assert driver.station.case.seen.tolist() == [True, False, True, False]
+
+
+def test_a_new_threshold_reaches_every_slice_before_the_case_is_left(start, scans):
+    driver = start(scans[0])
+    case = driver.station.case
+    driver.station.editor.nudge_offset(3)
+    driver.station.close_case()
+    np.testing.assert_array_equal(case.findings, [case.threshold.findings(case.prediction, at) for at in range(4)])
+    assert case.threshold.offsets == {1: 3}

@@ -109,6 +109,7 @@ class Autosaver:
         self.case.listeners.remove(self._on_event)
 
     def _on_event(self, event: Event) -> None:
+        self.reading.threshold = self.case.threshold
         if event.action not in (FIRST_PROPOSAL, NEW_PROPOSAL):
             self.reading.touched = True
             self.note_activity()

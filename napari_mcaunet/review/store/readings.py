@@ -11,6 +11,7 @@ import numpy as np
 from napari_mcaunet.imaging.classes import ClassSet
 from napari_mcaunet.imaging.scan import LabelMap, Scan
 from napari_mcaunet.review.case import Approval, Case
+from napari_mcaunet.review.edits import Threshold
 from napari_mcaunet.review.store.planes import pack, unpack
 from napari_mcaunet.review.store.project import Project, now
 
@@ -37,8 +38,28 @@ class Reading:
     """The hash of the model whose proposal the labels began as."""
     seen: list[int] = field(default_factory=list)
     view: dict[str, Any] = field(default_factory=dict)
+    """Where the reader left off: place, window, threshold and outdated slices."""
     burden: float | None = None
     seconds: float = 0.0
+
+    @property
+    def threshold(self) -> Threshold:
+        offsets = {int(number): value for number, value in self.view.get("offsets", {}).items()}
+        return Threshold(tuple(self.view.get("sides", (0,))), offsets)
+
+    @threshold.setter
+    def threshold(self, new: Threshold) -> None:
+        offsets = {str(number): value for number, value in new.offsets.items()}
+        self.view = self.view | {"sides": list(new.sides), "offsets": offsets}
+
+    @property
+    def outdated(self) -> frozenset[int]:
+        """The slices that still hold the proposal of the model before `model`."""
+        return frozenset(self.view.get("outdated", ()))
+
+    @outdated.setter
+    def outdated(self, new: frozenset[int]) -> None:
+        self.view = self.view | {"outdated": sorted(new)}
 
     @classmethod
     def from_row(cls, row: sqlite3.Row) -> Self:
@@ -120,7 +141,7 @@ def load_case(project: Project, reading: Reading, scan: Scan, classes: ClassSet,
             if plane.any():  # pages of zeros that are never written take no memory
                 target[stored.number] = plane
         case.approvals[stored.number], case.proposed[stored.number] = stored.approval, stored.proposed
-    case.seen[reading.seen] = True
+    case.seen[reading.seen], case.threshold = True, reading.threshold
     return case
 
 

@@ -9,8 +9,7 @@ from scipy import ndimage
 from napari_mcaunet.imaging.prediction import Prediction, bounds, sigmoid
 from napari_mcaunet.imaging.scan import Floats
 from napari_mcaunet.review.case import Case
-from napari_mcaunet.review.edits import Change, Edit, Layer, Origin
-from napari_mcaunet.review.tools.sensitivity import Threshold
+from napari_mcaunet.review.edits import Change, Edit, Layer, Origin, Threshold
 
 ACTION = "carry"
 REACH_MM = 20.0

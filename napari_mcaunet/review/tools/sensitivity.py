@@ -1,33 +1,14 @@
 """Proposals drawn again from the logits: from other side outputs, or at other thresholds."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable
 
 import numpy as np
 from skimage.measure import label
 
-from napari_mcaunet.imaging.prediction import Prediction
-from napari_mcaunet.imaging.scan import Floats, LabelMap
 from napari_mcaunet.review.case import Case
-from napari_mcaunet.review.edits import Change, Edit, Origin
+from napari_mcaunet.review.edits import Change, Edit, Origin, Threshold
 from napari_mcaunet.review.lesions import Point
 from napari_mcaunet.review.tools.whole_lesions import section_at
-
-
-@dataclass(frozen=True)
-class Threshold:
-    """How logits become a proposal."""
-
-    sides: tuple[int, ...] = (0,)
-    offsets: Mapping[int, float] = field(default_factory=dict)
-    """Added to each class's logit, by its number. More finds more."""
-
-    def logits(self, prediction: Prediction, index: int) -> Floats:
-        added = np.array([self.offsets.get(number, 0) for number in prediction.classes.numbers], np.float32)
-        return prediction.mean_logits(index, self.sides, slice(-1)) + added[:, None, None]
-
-    def findings(self, prediction: Prediction, index: int) -> LabelMap:
-        return prediction.placement.label(self.logits(prediction, index), prediction.classes.numbers)
 
 
 def rethreshold(case: Case, slices: Iterable[int], threshold: Threshold, action: str = "sensitivity") -> Edit:
@@ -36,7 +17,7 @@ def rethreshold(case: Case, slices: Iterable[int], threshold: Threshold, action:
         if not case.is_approved(index):
             values = threshold.findings(case.predicted(index), index)
             changes.append(Change.masked(index, values != case.findings[index], values, Origin.PROPOSED))
-    return Edit(action, changes)
+    return Edit(action, changes, threshold)
 
 
 class LesionThreshold:

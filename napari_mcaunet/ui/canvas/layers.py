@@ -59,6 +59,10 @@ class CaseLayers:
     def all(self) -> list[Any]:
         return [each for each in (self.image, self.anatomy, self.findings, *self.overlays.values()) if each is not None]
 
+    @property
+    def findings_on_view(self) -> bool:
+        return all(each is not None and each.visible and each.opacity > 0 for each in (self.image, self.findings))
+
     def show(self, case: Case, image: Any = None) -> None:
         """`image` is a layer that our reader made for this scan, to be taken over."""
         data, options = image_data(case.scan)

@@ -110,7 +110,7 @@ class SensitivitySection(QWidget):
     def _show(self) -> None:
         for number, slider in self._sliders.items() if self._station.opened else ():
             with QSignalBlocker(slider):
-                slider.setValue(round(self._station.current.threshold.offsets.get(number, 0) * _NOTCHES))
+                slider.setValue(round(self._station.case.threshold.offsets.get(number, 0) * _NOTCHES))
 
 
 class ModelSection(QWidget):

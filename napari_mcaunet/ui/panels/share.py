@@ -13,6 +13,8 @@ from napari_mcaunet.workflow.segmentation import Segmentation
 
 def snapshot(station: Station) -> Segmentation:
     """The labels as they are now, so that the reader can go on while they are written."""
+    station.editor.require_finished()
+    station.editor.finish()
     result = station.current.result()
     return replace(result, findings=result.findings.copy(), anatomy=result.anatomy.copy())
 

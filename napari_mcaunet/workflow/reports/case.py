@@ -26,7 +26,7 @@ def case_row(result: Segmentation, *, names: bool) -> dict[str, object]:
         **identity,
         "modality": scan.modality.value,
         "date": details.date,
-        "status": "approved" if result.approved_by else "unreviewed",
+        "status": result.mark or ("approved" if result.approved_by else "unreviewed"),
         "model": result.model,
         **result.measurements.flat(),
         "notes": " ".join(result.measurements.notes),
@@ -49,6 +49,8 @@ def case_document(result: Segmentation, *, names: bool = False, comment: str = "
     }
     if result.approved_by:
         status = f"Approved by {result.approved_by}."
+    elif result.mark:
+        status = f"{result.mark.capitalize()}: the reader has not approved these labels."
     else:
         status = "Unreviewed: " + (
             "edited, but no reader has approved it." if result.corrected else "these are the model's proposals."
@@ -64,8 +66,8 @@ def case_document(result: Segmentation, *, names: bool = False, comment: str = "
     if measurements.profile:
         sections.append(Section("From apex to base", figure=_profile(result)))
     facts = {name: value for name, value in facts.items() if value}
-    title = f"Findings on a {scan.modality.noun}"
-    return Document(title, status, bool(result.approved_by), facts, sections, [case_row(result, names=names)])
+    title, settled = f"Findings on a {scan.modality.noun}", bool(result.approved_by) and not result.gaps
+    return Document(title, " ".join([status, *result.gaps]), settled, facts, sections, [case_row(result, names=names)])
 
 
 def _key_images(result: Segmentation) -> Figure:
