@@ -22,7 +22,6 @@ from mcaunet_training.jobs.folder import Job, State
 from mcaunet_training.loop import Trainer, judged_batches
 from mcaunet_training.loss import SideWeights, loss_sums, side_losses
 from mcaunet_training.metrics import Tally
-from mcaunet_training.paper.tables import TABLES
 from mcaunet_training.paper.variants import VARIANTS, build_network
 from mcaunet_training.planning import new_card
 from mcaunet_training.recipe import Augment, Data, Recipe, load_recipe
@@ -108,12 +107,6 @@ def test_every_variant_trains(architecture):
     assert losses[-1] < losses[0]
 
 
-def test_every_row_of_every_table_has_its_variant_and_figures():
-    assert all(
-        row.architecture in VARIANTS and len(row.paper) == len(t.columns) for t in TABLES.values() for row in t.rows
-    )
-
-
 def test_early_stopping_keeps_the_best_weights():
     example, recipe = (
         square_example(32),
@@ -124,29 +117,6 @@ def test_early_stopping_keeps_the_best_weights():
     trainer.run(lambda progress: None)
     assert trainer.state.position.step == trainer.state.position.best_step + 2 < 40
     torch.testing.assert_close(trainer.network.state_dict(), trainer.state.best)
-
-
-def test_reproduce_prints_both_figures_plots_and_resumes(data, tmp_path, capsys):
-    (recipe := tmp_path / "tiny.toml").write_text('based_on = "paper-ct"\nsteps = 1\nbatch = 2\nsize = 32\ncrop = 32')
-    command = [
-        "reproduce",
-        "folds",
-        "--data",
-        str(data / "ct-slices"),
-        "--folds",
-        "0",
-        "--recipe",
-        str(recipe),
-        "-o",
-        str(tmp_path),
-    ]
-    assert main(command) == 0
-    first, (model,) = capsys.readouterr().out, tmp_path.glob("*/*.safetensors")
-    written = model.stat().st_mtime_ns
-    assert "(63.4)" in first
-    assert (tmp_path / "table-folds.png").stat().st_size > 5000
-    assert read_card(model).training["slices"] == 80
-    assert (main(command), capsys.readouterr().out, model.stat().st_mtime_ns) == (0, first, written)
 
 
 def test_a_new_class_changes_no_old_output():

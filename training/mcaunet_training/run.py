@@ -37,6 +37,8 @@ class Run:
 
 def train_to_file(entries: Sequence[Entry], run: Run, output: Path, device: str = "auto") -> None:
     """Under torchrun every process calls this, and the first one writes."""
+    if run.recipe.mine and run.parent is None:
+        raise UserError(f"The recipe '{run.recipe.name}' learns from a model's mistakes; name the model to start from.")
     with distributed.joined(choose_device(device)) as own:
         try:
             network, card = train(prepare_examples(entries, run, own), run)
@@ -77,7 +79,7 @@ def train(examples: Sequence[Example], run: Run) -> tuple[nn.Module, Card]:
         examples, recipe.validation if recipe.patience or recipe.blend == "auto" else 0
     )
     tuning = adapt.Tuning(network, run.parent, run.card, recipe, training, validation) if run.parent else None
-    if recipe.mine and run.parent:
+    if recipe.mine:
         training = [adapt.with_mistakes(network, each) for each in training]
     trainer = Trainer(
         network, training, tuning.recipe if tuning else recipe, validation, tuning.rehearsal if tuning else None

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +24,7 @@ from mcaunet_training.recipe import Data, Recipe
 from mcaunet_training.run import Run, train_to_file
 from napari_mcaunet.imaging.atomic import atomic_path
 from napari_mcaunet.imaging.classes import Modality
+from napari_mcaunet.imaging.errors import UserError
 from napari_mcaunet.imaging.prediction import Placement
 from napari_mcaunet.imaging.scan import Floats, Scan
 from napari_mcaunet.model.devices import choose_device
@@ -48,7 +50,7 @@ class Experiment:
             f"{self.dataset.name} {recipe.model_dump_json(exclude={'name'})}".encode()
         ).hexdigest()
         folder = self.folder / f"{self.table.modality}.{row.run}.{settings[:8]}"
-        folder.mkdir(parents=True, exist_ok=True)
+        self._claim(folder)
         splits = [f"fold={fold}" for fold in self.folds] if self.table.modality is Modality.CT else ["split=test"]
         path = folder / f"scores.{'.'.join(splits)}.sides={''.join(str(side + 1) for side in row.outputs)}.json"
         if not path.exists():
@@ -56,13 +58,40 @@ class Experiment:
             with atomic_path(path) as draft:
                 draft.write_text(json.dumps(scores))
         stored: Scores = json.loads(path.read_text())
-        return stored
+        with torch.device("meta"):
+            network = build_network(row.architecture, new_card(row.title, self.table.modality, recipe, None))
+        return stored | {"parameters": sum(each.numel() for each in network.parameters())}
+
+    @property
+    def _extra(self) -> list[Data]:
+        return [data for data in self.recipe.data if not any(text.startswith("fold") for text in data.where)]
+
+    @cached_property
+    def _fingerprint(self) -> str:
+        """Of the data's names and contents, so that it holds when the data move to another machine."""
+        digest, sets = hashlib.sha256(), [Data(path=str(self.dataset)), *self._extra]
+        gather(sets, training=False)
+        for root in (Path(data.path).resolve() for data in sets):
+            for path in sorted(root.rglob("[!.]*")):
+                if path.is_file() and not path.is_relative_to(self.folder.resolve()):
+                    with path.open("rb") as file:
+                        digest.update(path.name.encode() + hashlib.file_digest(file, "sha256").digest())
+        return digest.hexdigest()
+
+    def _claim(self, folder: Path) -> None:
+        """Runs on other labels or folds would give wrong scores, and may have learned this run's test cases."""
+        fingerprint, stamp = self._fingerprint, folder / "data.sha256"
+        if not stamp.exists():
+            folder.mkdir(parents=True, exist_ok=True)
+            with atomic_path(stamp) as draft:
+                draft.write_text(fingerprint)
+        if stamp.read_text() != fingerprint:
+            raise UserError(f"{self.folder} holds runs on other data than {self.dataset}; choose another output.")
 
     def _trained(self, folder: Path, split: str, recipe: Recipe, row: Row) -> Path:
         model, checkpoint = folder / f"{split}.safetensors", folder / f"{split}.checkpoint"
         if not model.exists():
-            extra = [data for data in recipe.data if not any(text.startswith("fold") for text in data.where)]
-            entries = gather([Data(path=str(self.dataset)), *extra], [split.replace("=", "!=")], training=True)
+            entries = gather([Data(path=str(self.dataset)), *self._extra], [split.replace("=", "!=")], training=True)
             card = new_card(row.title, self.table.modality, recipe, None)
             run = Run(
                 card, recipe, None, checkpoint, self.notify, lambda each: self.report(f"{row.title}, {split}", each)

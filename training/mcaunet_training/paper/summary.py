@@ -17,17 +17,20 @@ def _ours(scores: Scores, name: str, measure: str) -> tuple[float, float]:
 
 
 def as_markdown(table: Table, results: Sequence[Scores]) -> str:
+    """With each network's size, since the libraries' baselines are smaller than those of the paper."""
+    dices = [at for at, (_, measure) in enumerate(table.columns) if measure == "dice"]
+    titles = [" ".join(column) for column in table.columns] + ["average dice"] * (len(dices) > 1)
     lines = [
         f"{table.title}: pooled / mean over images (the paper), in percent\n",
-        "| | " + " | ".join(f"{name} {measure}" for name, measure in table.columns) + " |",
-        "|---" * (len(table.columns) + 1) + "|",
+        f"| | million parameters | {' | '.join(titles)} |",
+        "|---" * (len(titles) + 2) + "|",
     ]
     for row, scores in zip(table.rows, results, strict=True):
-        cells = (
-            "{:.1f} / {:.1f} ({:.1f})".format(*_ours(scores, *column), paper)
-            for column, paper in zip(table.columns, row.paper, strict=True)
-        )
-        lines.append(f"| {row.title} | {' | '.join(cells)} |")
+        figures = [(*_ours(scores, *column), paper) for column, paper in zip(table.columns, row.paper, strict=True)]
+        if len(dices) > 1:
+            figures.append(np.mean([figures[at] for at in dices], axis=0))
+        cells = " | ".join("{:.1f} / {:.1f} ({:.1f})".format(*each) for each in figures)
+        lines.append(f"| {row.title} | {scores['parameters'] / 1e6:.1f} | {cells} |")
     return "\n".join(lines)
 
 

@@ -41,7 +41,12 @@ def _columns(classes: tuple[str, ...], *measures: str) -> tuple[tuple[str, str],
 
 
 def _baselines(*figures: tuple[float, ...]) -> tuple[Row, ...]:
-    names = {"U-Net": "unet", "Attention U-Net": "attention-unet", "MultiResUNet": "multires-unet", "UNet++": "unet++"}
+    names = {
+        "U-Net": "unet",
+        "Attention U-Net": "attention-unet",
+        "MultiResUNet": "multires-unet",
+        "UNet++ (the paper's: ResBlock)": "unet++",
+    }
     rows = (Row(title, name, paper, "first") for (title, name), paper in zip(names.items(), figures, strict=False))
     return (*rows, Row("MCA-UNet", "mca-unet", figures[-1]))
 
