@@ -13,7 +13,7 @@ from napari_mcaunet.imaging.errors import UserError
 def require_new(target: Path, *, overwrite: bool | None = None) -> None:
     """Refuse a target that exists. `overwrite` is None where the user cannot ask for that."""
     if target.exists() and not overwrite:
-        other_way = "" if overwrite is None else ", or ask to overwrite it"
+        other_way = "" if overwrite is None else ", or ask to overwrite it (--overwrite)"
         raise UserError(f"{target} exists already; choose another name{other_way}.")
 
 

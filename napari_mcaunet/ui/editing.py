@@ -1,7 +1,7 @@
 """The correction tools, aimed by the cursor and the chosen class."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from qtpy.QtCore import QTimer
 
@@ -70,6 +70,13 @@ class Editor:
             selection.active = layers.anatomy if layers.anatomy.visible else layers.findings
         elif position < len(numbers):
             selection.active, layers.findings.selected_label = layers.findings, numbers[position]
+        self._station.view_changed.emit()
+
+    def check_class(self, layer: Any) -> None:
+        """napari lets any number be chosen, and its brush would then do nothing."""
+        if self._station.opened and not layer.is_class(number := layer.selected_label):
+            layer.selected_label = self.value if layer is self._station.layers.findings else 1
+            self._station.tell(f"Label {number} is no class here. Add classes on the Fine-tune tab.", True)
         self._station.view_changed.emit()
 
     def on_event(self, event: Event) -> None:

@@ -87,7 +87,7 @@ GROUPS = {
     "Look": (
         Command("Up", "Slice above", lambda s: s.view.step(-1)),
         Command("Down", "Slice below", lambda s: s.view.step(1)),
-        Command("Control-0", "Axial, coronal, sagittal", lambda s: s.view.next_plane()),
+        Command("O", "Axial, coronal, sagittal", lambda s: s.view.next_plane()),
         Command("Control-1", "Lung window; colour", lambda s: s.view.preset(0)),
         Command("Control-2", "Mediastinal window; red-free", lambda s: s.view.preset(1)),
         Command("Control-3", "Bone window; CLAHE", lambda s: s.view.preset(2)),

@@ -9,6 +9,7 @@ from napari_mcaunet.review.lesions import Lesion
 from napari_mcaunet.review.measure.measuring import NO_FINDINGS, measure
 from napari_mcaunet.review.measure.presence import NO_LUNG, lacks_lung
 from napari_mcaunet.review.measure.results import Measurements
+from napari_mcaunet.workflow.results import gaps
 
 if TYPE_CHECKING:
     from napari_mcaunet.ui.station import Station
@@ -85,6 +86,7 @@ class Measuring(QObject):
             self._busy = False
             if self._station.opened is opened:
                 self.result = result
+                result.notes[:0] = gaps(case, reading)
                 self._note_lungs(NO_LUNG not in result.notes or not case.proposed.all())
                 self.changed.emit()
 

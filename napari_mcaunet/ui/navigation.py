@@ -1,5 +1,7 @@
 """From case to case: open, approve, go on, go back. The next case is got ready in the background."""
 
+import math
+import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,7 +10,7 @@ from napari_mcaunet.imaging.discovery import find_scans
 from napari_mcaunet.imaging.errors import UserError
 from napari_mcaunet.imaging.reading import read_scan
 from napari_mcaunet.imaging.scan import Scan
-from napari_mcaunet.review.store.cases import CaseRow
+from napari_mcaunet.review.store.cases import CaseRow, Status
 from napari_mcaunet.ui import dialogs
 from napari_mcaunet.ui.segmenting import Run
 from napari_mcaunet.workflow.open_case import OpenCase
@@ -17,6 +19,9 @@ from napari_mcaunet.workflow.worklist import Worklist
 
 if TYPE_CHECKING:
     from napari_mcaunet.ui.station import Station
+
+GLANCE = 1.0
+"""Nobody reads a case in fewer seconds, so an approval this soon after the last is a key that bounced or is held."""
 
 
 class Navigator:
@@ -30,6 +35,8 @@ class Navigator:
         self._loading = False
         self._wish: tuple[int | Scan, Any] | None = None
         self._visited: list[int] = []
+        self._last_approval = -math.inf
+        station.edited.connect(self._follow_status)
 
     @property
     def opening(self) -> bool:
@@ -148,6 +155,12 @@ class Navigator:
     def note_current(self) -> None:
         self.refresh(self._station.current)
 
+    def _follow_status(self) -> None:
+        opened = self._station.current
+        status = opened.reading.mark or (Status.APPROVED if opened.case.approved else Status.IN_PROGRESS)
+        if self.worklist.set_status(opened.row.id, status):
+            self.note_current()
+
     def prefetch(self) -> None:
         station, wanted = self._station, self.worklist.next_unfinished(self._current_id())
         if wanted is None or self._loading or station.segmenting or (self.ahead and self.ahead.row.id == wanted):
@@ -201,11 +214,16 @@ class Navigator:
             raise UserError("Slices are approved in the axial plane.")
         self._station.current.approve([self._station.view.index])
         self._station.view.step(1)
-        self.note_current()
 
     def approve_case(self) -> None:
-        self._require_settled()
         opened = self._station.current
+        if time.monotonic() - self._last_approval < GLANCE:
+            self._last_approval = time.monotonic()
+            raise UserError("You have only just approved a case. Look at this one, then approve it.")
+        self._require_settled()
+        if not opened.blind and (left := len(opened.unsegmented)):
+            self._station.resume_segmenting()
+            raise UserError(f"{left} slices were not segmented. They are now; look at them, then approve.")
         question = (
             f"You have not seen {opened.unseen} of {len(opened.case)} slices. The model will not learn from them."
         )
@@ -215,6 +233,7 @@ class Navigator:
             or dialogs.confirm(self._station.window, question, "Approve anyway")
         ):
             opened.approve()
+            self._last_approval = time.monotonic()
             self._go_on()
 
     def mark(self, mark: str) -> None:

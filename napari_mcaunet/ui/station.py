@@ -44,6 +44,7 @@ def station_of(viewer: Any, session: Session | None = None) -> "Station":
 class Station(QObject):
     case_changed = Signal()
     view_changed = Signal()
+    edited = Signal()
     worklist_changed = Signal()
     told = Signal(str, bool)
     comment_wanted: Any = Signal()
@@ -73,7 +74,7 @@ class Station(QObject):
         self.learning: Learning = Learning(self)
         self._timer = QTimer(self, interval=200, timeout=self._tick)
         self._timer.start()
-        self._alarm = ""
+        self._alarm, self._arriving = "", False
         self._docks: dict[str, tuple[Any, bool]] = {}
         self.view_changed.connect(self.glass.update)
         viewer.dims.events.connect(self._on_dims)
@@ -160,7 +161,9 @@ class Station(QObject):
                 opened.discard()
                 raise
             opened.case.listeners.append(self._on_event)
-        self.opened, self.run = None, None
+            opened.saver.note_activity(resumed=True)
+            self.layers.hide_copies()
+        self.opened, self.run, self._arriving = None, None, True
         self.layers.show(opened.case, image)
         self.opened = opened
         self.view.restore(opened.reading.view)
@@ -170,7 +173,7 @@ class Station(QObject):
         self.pointer.follow_napari()
         if run is None or (not run.running and run.done < len(opened.case)):
             run = None if opened.blind else Run(self, opened)
-        self.run = run
+        self.run, self._arriving = run, False
         self._on_dims()
         self.tell("")
         self.case_changed.emit()
@@ -229,6 +232,9 @@ class Station(QObject):
             )
             self._on_dims()
 
+    def resume_segmenting(self) -> None:
+        self.run = Run(self, self.current)
+
     def cancel(self) -> None:
         if self.run:
             self.run.cancel()
@@ -270,9 +276,10 @@ class Station(QObject):
             self._note_seen()
         if event.action not in (FIRST_PROPOSAL, NEW_PROPOSAL):
             self.glass.update()
+            self.edited.emit()
 
     def _on_dims(self) -> None:
-        if self.opened and self.layers.image is not None and not self.layers.changing:
+        if self.opened and self.layers.image is not None and not (self.layers.changing or self._arriving):
             if self.run:
                 self.run.focus = self.view.index
             self._note_seen()
@@ -282,7 +289,7 @@ class Station(QObject):
         """A slice counts as seen once it has been on view with its labels."""
         index = self.view.index
         waiting = self.run and index in self.run.waiting
-        if self.view.axial and self.layers.findings_on_view and not waiting and not self.case.seen[index]:
+        if self.view.shows_slice and self.layers.findings_on_view and not waiting and not self.case.seen[index]:
             self.case.seen[index] = True
             self.current.saver.note_activity()
             self.glass.update()
@@ -293,7 +300,7 @@ class Station(QObject):
         layer.events.opacity.connect(self._on_dims)
         if hasattr(layer, "limits"):
             layer.events.mode.connect(self.pointer.follow_napari)
-            layer.events.selected_label.connect(lambda: self.view_changed.emit())
+            layer.events.selected_label.connect(lambda: self.tasks.post(self.editor.check_class, layer))
             layer.metadata[SAVE_KEY] = partial(self._save_layer, layer.name != "findings")
 
     def _save_layer(self, anatomy: bool, path: Path, data: Any) -> None:

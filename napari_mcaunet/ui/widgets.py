@@ -1,5 +1,6 @@
 """Small Qt parts that the panels share. Text is always plain, since it may hold a patient's name or a file's."""
 
+import html
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -122,9 +123,10 @@ class Table(QTableWidget):
         self.setSelectionMode(QTableWidget.SelectionMode.NoSelection)
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.verticalHeader().hide()
-        self.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
         self.horizontalHeader().setMinimumSectionSize(20)
-        self.horizontalHeader().sectionResized.connect(self._fit)
+        self.horizontalHeader().setTextElideMode(Qt.TextElideMode.ElideRight)
         self.hide()
 
     def show_rows(self, rows: Sequence[Sequence[str]]) -> None:
@@ -134,12 +136,22 @@ class Table(QTableWidget):
             self.setColumnCount(len(rows[0]))
             self.setRowCount(len(rows) - 1)
             self.setHorizontalHeaderLabels([title.replace(" ", "\n", 1) for title in rows[0]])
+            for at, title in enumerate(rows[0]):
+                self.horizontalHeaderItem(at).setToolTip(f"<p>{html.escape(title)}</p>")
             for row, cells in enumerate(rows[1:]):
                 for at, cell in enumerate(cells):
                     self.setItem(row, at, QTableWidgetItem(cell))
             self._fit()
 
+    def resizeEvent(self, event: Any) -> None:
+        super().resizeEvent(event)
+        self._fit()
+
     def _fit(self) -> None:
+        """The rows' names get more room than the figures."""
+        share = self.viewport().width() / (self.columnCount() + 0.7)
+        for at in range(self.columnCount()):
+            self.setColumnWidth(at, int(share * (1 if at else 1.7)))
         self.resizeRowsToContents()
         self.setFixedHeight(self.horizontalHeader().sizeHint().height() + self.verticalHeader().length() + 6)
 

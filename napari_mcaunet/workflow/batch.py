@@ -60,7 +60,9 @@ class _Batch:
         }
         same_model = json.loads((target / MEASUREMENTS).read_text())["model"] == wanted
         if not same_model or any(needed and not any(target.glob(pattern)) for pattern, needed in asked.items()):
-            raise UserError(f"{target} was made with another model or other options; ask to overwrite it.")
+            raise UserError(
+                f"{target} was made with another model or other options; ask to overwrite it (--overwrite)."
+            )
         return True
 
     def write(self, result: Segmentation) -> Path:

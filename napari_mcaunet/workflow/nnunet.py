@@ -17,13 +17,15 @@ from napari_mcaunet.review.teaching import patient_splits, taught_cases
 from napari_mcaunet.workflow.results import stored_case
 
 
-def export_nnunet(project: Project, folder: Path, modality: Modality) -> list[str]:
-    """Held-out patients go to imagesTs. Returns a sentence for each case that had to be left out."""
+def export_nnunet(project: Project, folder: Path, modality: Modality | None = None) -> list[str]:
+    """By default of the first approved case's modality. Held-out patients go to imagesTs. Returns what was left out."""
     require_new(folder)
+    approved = [each for each in taught_cases(project)[0] if each.reading.approved]
+    modality = modality or Modality(approved[0].case.modality if approved else "ct")
     classes, splits, rows, left_out = project.classes(modality), patient_splits(project), [], []
     ending = {Modality.CT: ".nii.gz", Modality.FUNDUS: ".png"}[modality]
     with atomic_folder(folder) as draft:
-        for taught in (each for each in taught_cases(project, modality)[0] if each.reading.approved):
+        for taught in (each for each in approved if each.case.modality == modality):
             case, name = stored_case(project, taught.case, taught.reading), f"case_{taught.case.id:05}"
             if not case.scan.geometry.regular:
                 left_out.append(f"{taught.case.name} has unevenly spaced slices, which NIfTI cannot hold.")
@@ -54,4 +56,6 @@ def export_nnunet(project: Project, folder: Path, modality: Modality) -> list[st
             "file_ending": ending,
         }
         (draft / "dataset.json").write_text(json.dumps(description, indent=1))
+    if others := [Modality(each.case.modality) for each in approved if each.case.modality != modality]:
+        left_out.append(f"Each approved {others[0].noun} ({len(others)}), since a data set holds one modality.")
     return left_out

@@ -73,8 +73,15 @@ class OpenCase:
         own = find_model(self.project, self.reading.model) if self.reading.touched else None
         chosen = model or own or active_model(self.project, self.case.scan.modality)
         renewed = model is not None or (not self.reading.touched and chosen.hash != self.reading.model)
-        wanted = self.reading.outdated.union(np.flatnonzero(renewed | ~self.case.proposed).tolist())
-        return chosen, frozenset(index for index in wanted if not self.case.is_approved(index))
+        return chosen, self._unapproved(range(len(self.case))) if renewed else self.unsegmented
+
+    @property
+    def unsegmented(self) -> frozenset[int]:
+        """The slices that a cancelled or failed run did not reach."""
+        return self._unapproved(self.reading.outdated.union(np.flatnonzero(~self.case.proposed).tolist()))
+
+    def _unapproved(self, slices: Iterable[int]) -> frozenset[int]:
+        return frozenset(index for index in slices if not self.case.is_approved(index))
 
     def take(self, proposal: Proposal) -> None:
         """On the thread that edits the case."""

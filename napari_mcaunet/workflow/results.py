@@ -43,16 +43,18 @@ def segmentation_of(project: Project, case: Case, reading: Reading) -> Segmentat
         reading.eye,
         reading.fovea,
         reading.mark,
-        _gaps(case, reading),
+        gaps(case, reading),
     )
 
 
-def _gaps(case: Case, reading: Reading) -> tuple[str, ...]:
-    blank = sum(map(case.is_blank, range(len(case))))
+def gaps(case: Case, reading: Reading) -> tuple[str, ...]:
+    blank = [case.is_blank(index) for index in range(len(case))]
     outdated = sum(not case.is_approved(index) for index in reading.outdated)
+    unseen = np.count_nonzero(~case.seen & ~np.array(blank)) if case.approved else 0
     notes = (
-        (blank, "were neither segmented nor read, so the measurements leave them out."),
+        (sum(blank), "were neither segmented nor read, so the measurements leave them out."),
         (outdated, "still hold the proposals of an earlier model."),
+        (unseen, "were approved without being viewed."),
     )
     return tuple(f"Incomplete: {count} of {len(case)} slices {text}" for count, text in notes if count)
 

@@ -33,6 +33,14 @@ class Worklist:
         else:
             self.arrange(self._order)
 
+    def set_status(self, case_id: int, status: str) -> bool:
+        """Says whether that changed it."""
+        row = self._rows.get(case_id)
+        if row is None or row.status == status:
+            return False
+        self.update(row._replace(status=str(status)))
+        return True
+
     def arrange(self, first: list[int]) -> None:
         self._order = [number for number in dict.fromkeys([*first, *self._order, *self._rows]) if number in self._rows]
         self.filter(self._text, self._status)

@@ -103,7 +103,7 @@ def test_the_visible_slice_comes_first_and_approval_waits(start, data):
 def test_a_stroke_in_any_plane_lands_under_the_mouse_and_is_one_undo_step(start, scans, turns):
     driver = start(scans[0])
     case, before = driver.station.case, state(driver.station.case)
-    for key in ["Ctrl+0"] * turns + ["Alt+2", "2"]:
+    for key in ["O"] * turns + ["Alt+2", "2"]:
         driver.key(key)
     ends = [[(2, 128, 90), (2, 128, 128)], [(1, 128, 90), (2, 128, 128)], [(1, 90, 128), (2, 128, 128)]][turns]
     driver.drag(*ends)

@@ -6,10 +6,13 @@ import numpy as np
 import pytest
 
 from mcaunet_training.datasets.opening import open_dataset
+from napari_mcaunet.cli.main import main
+from napari_mcaunet.imaging.arrays import scan_from_array
 from napari_mcaunet.imaging.classes import Modality
 from napari_mcaunet.imaging.errors import UserError
 from napari_mcaunet.imaging.reading import open_scan
 from napari_mcaunet.review.edits import Threshold
+from napari_mcaunet.review.store.journal import read_journal
 from napari_mcaunet.review.store.planes import pack
 from napari_mcaunet.review.teaching import lessons, taught_cases
 from napari_mcaunet.review.tools.brush import dab
@@ -19,7 +22,7 @@ from napari_mcaunet.workflow.nnunet import export_nnunet
 from napari_mcaunet.workflow.proposing import Proposal
 from napari_mcaunet.workflow.reports.case import case_document
 from napari_mcaunet.workflow.session import Session
-from tests.scans import CT, made_up_prediction, phantom, some_labels
+from tests.scans import CT, made_up_prediction, phantom, photograph, some_labels
 
 
 @pytest.fixture
@@ -50,6 +53,7 @@ def test_a_report_says_when_slices_were_never_segmented(session):
         assert "Incomplete: 3 of 4 slices" in document.status
         assert "Incomplete: 3 of 4 slices" in document.rows[0]["notes"]
         opened.approve()
+        assert "1 of 4 slices were approved without being viewed" in case_document(opened.result()).status
         assert not case_document(opened.result()).sound
         check(opened)
         assert case_document(opened.result()).status == "Approved by first."
@@ -164,3 +168,28 @@ def test_a_ct_picture_comes_back_from_an_nnunet_export_as_it_was_shown(session, 
     np.testing.assert_array_equal(entry.scan().pixels, scan.pixels)
     (truth,) = entry.truths(entry.scan(), CT, print)
     np.testing.assert_array_equal(truth.present[1], opened.case.findings[0] == 2)
+
+
+def test_the_journal_counts_each_slice_of_a_change_made_slice_by_slice(session):
+    with session.open(phantom()) as opened:
+        propose(opened)
+        opened.saver.flush()
+        with opened.saver._writing:
+            for index in (0, 1, 2):
+                opened.case.apply(rethreshold(opened.case, [index], Threshold(offsets={1: 2.0})), merge=True)
+    assert [(each.action, each.slices) for each in read_journal(session.project)][-1] == ("sensitivity", 3)
+
+
+def test_commands_on_a_project_of_both_modalities_name_what_they_leave_out(session, tmp_path, capsys):
+    for scan in (phantom(patient="P7"), scan_from_array(photograph(200))):
+        with session.open(scan) as opened:
+            paint(opened)
+            check(opened)
+    project = str(session.project.folder)
+    assert main(["export", project, "-o", str(tmp_path / "set")]) == 0
+    assert "Left out: Each approved fundus photograph (1)" in capsys.readouterr().err
+    assert main(["evaluate", project]) == 1
+    assert "holds both CT and photographs" in capsys.readouterr().err
+    for name in ("P7", "case 1"):
+        assert main(["report", project, "--case", name, "-o", str(path := tmp_path / f"{name}.csv")]) == 0
+        assert phantom().key[:8] in path.read_text()

@@ -9,12 +9,11 @@ from napari_mcaunet.cli import options
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("project", type=Path, metavar="PROJECT")
     parser.add_argument("-o", "--output", required=True, type=Path, help="a new folder, or FILE.csv for the journal")
-    parser.add_argument("--modality", choices=("ct", "fundus"), help="default: that of the project's first case")
+    parser.add_argument("--modality", choices=("ct", "fundus"), help="default: that of the first approved case")
 
 
 def run(args: argparse.Namespace) -> int:
     from napari_mcaunet.imaging.classes import Modality
-    from napari_mcaunet.review.store.cases import list_cases
     from napari_mcaunet.review.store.journal import export_journal
     from napari_mcaunet.review.store.project import Project
     from napari_mcaunet.workflow.nnunet import export_nnunet
@@ -23,8 +22,7 @@ def run(args: argparse.Namespace) -> int:
     if args.output.suffix.lower() == ".csv":
         export_journal(project, args.output)
     else:
-        modality = Modality(args.modality or next((row.modality for row in list_cases(project)), "ct"))
-        for message in export_nnunet(project, args.output, modality):
+        for message in export_nnunet(project, args.output, args.modality and Modality(args.modality)):
             options.say(f"Left out: {message}")
     options.say(f"Wrote {args.output}.")
     return 0

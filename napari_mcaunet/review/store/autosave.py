@@ -35,6 +35,8 @@ def lock_reading(project: Project, case_id: int, reader: str) -> FileLock:
 class _Pending:
     slices: set[int] = field(default_factory=set)
     entries: list[journal.Entry] = field(default_factory=list)
+    last_slices: frozenset[int] = frozenset()
+    """Those of the last entry."""
     proposals: list[tuple[str, int, bytes]] = field(default_factory=list)
 
 
@@ -54,9 +56,10 @@ class Autosaver:
         case.listeners.append(self._on_event)
         threading.Thread(target=self._run, name="autosave", daemon=True).start()
 
-    def note_activity(self) -> None:
+    def note_activity(self, *, resumed: bool = False) -> None:
+        """`resumed` says that the reader was elsewhere until now."""
         moment = time.monotonic()
-        if moment - self._last_sign < PAUSE:
+        if not resumed and moment - self._last_sign < PAUSE:
             self.reading.seconds += moment - self._last_sign
         self._last_sign = moment
 
@@ -64,19 +67,19 @@ class Autosaver:
         with self._guard:
             self._pending.proposals.append((model, index, packed))
 
-    def log(self, action: str, slices: int = 0, pixels: int = 0) -> None:
+    def log(self, action: str, slices: frozenset[int] = frozenset(), pixels: int = 0) -> None:
         spent, self._journalled = self.reading.seconds - self._journalled, self.reading.seconds
-        entry = journal.Entry(now(), self.author, self.case.scan.key, action, slices, pixels, self.reading.model, spent)
+        entry = journal.Entry(
+            now(), self.author, self.case.scan.key, action, len(slices), pixels, self.reading.model, spent
+        )
         with self._guard:
             entries = self._pending.entries
             if entries and entries[-1].action == action:  # the dabs of one stroke, or the slices of one proposal
-                last = entries.pop()
-                count = (
-                    max(last.slices, slices) if action not in (FIRST_PROPOSAL, NEW_PROPOSAL) else last.slices + slices
-                )
+                last, slices = entries.pop(), slices | self._pending.last_slices
                 entry = entry._replace(
-                    slices=count, pixels=last.pixels + pixels, active_seconds=last.active_seconds + spent
+                    slices=len(slices), pixels=last.pixels + pixels, active_seconds=last.active_seconds + spent
                 )
+            self._pending.last_slices = slices
             entries.append(entry._replace(active_seconds=round(entry.active_seconds, 3)))
 
     def mark_all(self) -> None:
@@ -115,7 +118,7 @@ class Autosaver:
             self.note_activity()
         with self._guard:
             self._pending.slices |= event.slices
-        self.log(event.action, len(event.slices), sum(change.where.size for change in event.changes))
+        self.log(event.action, event.slices, sum(change.where.size for change in event.changes))
 
     def _run(self) -> None:
         while not self._stop.wait(DELAY):

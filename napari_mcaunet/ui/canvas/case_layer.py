@@ -89,7 +89,7 @@ class Labels(napari.layers.Labels):  # napari takes a layer's type from the name
         self, slice_key: tuple[slice, ...], mask: Mask, new_label: int, *_: Any, **__: Any
     ) -> None:
         """Where napari's brush, eraser, bucket and polygon all end up."""
-        if not self._is_class(new_label):
+        if not self.is_class(new_label):
             return
         spans = (slice(0, 1), *slice_key)[-3:]
         first, second, third = (
@@ -107,14 +107,14 @@ class Labels(napari.layers.Labels):  # napari takes a layer's type from the name
         """The end of a stroke."""
         self._in_stroke = False
 
-    def _is_class(self, value: int) -> bool:
+    def is_class(self, value: int) -> bool:
         return value in (0, *(self._case.classes.numbers if self._which is Layer.FINDINGS else (1,)))
 
     def _assign(self, key: Any, value: Any) -> None:
         shape, old = self._case.scan.shape, self._bound[key]
         new: NDArray[Any] = np.broadcast_to(value, np.shape(old))
         differs = np.asarray(old != new)
-        if unknown := [int(each) for each in np.unique(new[differs]) if not self._is_class(each)]:
+        if unknown := [int(each) for each in np.unique(new[differs]) if not self.is_class(each)]:
             raise ValueError(f"The labels {unknown} are no classes of this case.")
         grids = (
             np.broadcast_to(grid, shape).reshape(self._bound.shape) for grid in np.indices(shape, np.int32, sparse=True)

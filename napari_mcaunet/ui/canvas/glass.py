@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 _ENDS = (("S", "I"), ("A", "P"), ("R", "L"))
 _STRIP, _MARGIN = 22, 8
-_SHADE = QColor(0, 0, 0, 170)
+_SHADE = QColor(0, 0, 0, 215)
 _RING = 8
 _RINGED_BELOW = 5
 """A lesion narrower than this on the screen gets a ring."""

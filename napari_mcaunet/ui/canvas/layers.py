@@ -18,6 +18,8 @@ from napari_mcaunet.ui.canvas.lazy import LazySlices
 
 SCAN_KEY, SAVE_KEY = "mcaunet scan", "mcaunet save"
 """Layer metadata: a function that gives the Scan, and one that writes the layer's data on the source's grid."""
+COPY_KEY = "mcaunet layer"
+"""napari copies metadata, so this tells a duplicate of one of our layers from the user's own."""
 
 
 def image_data(scan: Scan) -> tuple[Any, dict[str, Any]]:
@@ -60,6 +62,11 @@ class CaseLayers:
         return [each for each in (self.image, self.anatomy, self.findings, *self.overlays.values()) if each is not None]
 
     @property
+    def fill(self) -> float:
+        """The findings' opacity. Over an orange retina, a thin blue turns grey."""
+        return 0.7 if self.image.rgb else 0.45
+
+    @property
     def findings_on_view(self) -> bool:
         return all(each is not None and each.visible and each.opacity > 0 for each in (self.image, self.findings))
 
@@ -76,18 +83,25 @@ class CaseLayers:
             self.anatomy = self._add(
                 Labels(case, Layer.ANATOMY, name=case.classes.anatomy.name, scale=scale, opacity=0.25, visible=False)
             )
-            self.findings = self._add(Labels(case, Layer.FINDINGS, name="findings", scale=scale, opacity=0.45))
+            self.findings = self._add(Labels(case, Layer.FINDINGS, name="findings", scale=scale, opacity=self.fill))
         else:
-            self.image.data, self.image.metadata = data, options["metadata"]
+            resized, self.image.data = self.image.data.shape != data.shape, data
+            self.image.metadata.update(options["metadata"])
             self.anatomy.bind(case)
             self.findings.bind(case)
             for layer in self.all:
-                if tuple(layer.scale) != scale:
+                if resized or tuple(layer.scale) != scale:  # only this makes napari measure a hidden layer again
                     layer.scale = scale
         self.image.contrast_limits_range = (-2048, 3072) if case.scan.hounsfield else (0, 255)
         self.image.contrast_limits = options["contrast_limits"]
         self.show_classes(case)
         self._viewer.layers.selection.active = self.findings
+
+    def hide_copies(self) -> None:
+        """A duplicate of one of our layers must not lie over the next patient."""
+        for layer in self._viewer.layers:
+            if layer not in self.all and COPY_KEY in layer.metadata:
+                layer.visible = False
 
     def show_classes(self, case: Case) -> None:
         for layer, classes in ((self.findings, case.classes.findings), (self.anatomy, (case.classes.anatomy,))):
@@ -110,7 +124,7 @@ class CaseLayers:
         self._set_colours(layer, colours)
         if layer.contour != outline:
             layer.contour = outline
-        layer.opacity = 1 if outline else 0.45
+        layer.opacity = 1 if outline else self.fill
         return self._set_data(layer, data, visible)
 
     def heat_overlay(self, name: str, data: LazySlices, colour: str, *, visible: bool) -> Any:
@@ -127,7 +141,9 @@ class CaseLayers:
         if layer.visible and not visible:
             layer.visible = False
         if layer.data is not data:
-            layer.data = data
+            resized, layer.data = layer.data.shape != data.shape, data
+            if resized:
+                layer.scale = layer.scale
         layer.editable = False
         if visible and not layer.visible:
             layer.visible = True
@@ -139,7 +155,7 @@ class CaseLayers:
 
     def _add(self, layer: Any) -> Any:
         active, self.changing = self._viewer.layers.selection.active, True
-        layer.locked = True
+        layer.locked, layer.metadata[COPY_KEY] = True, True
         layer.events.mode.connect(_no_transform)
         if layer not in self._viewer.layers:
             self._viewer.add_layer(layer)

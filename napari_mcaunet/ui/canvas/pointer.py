@@ -62,7 +62,7 @@ class Pointer:
     def follow_napari(self) -> None:
         """One of napari's own tools, or another layer, puts ours down."""
         layers = self._station.layers
-        if layers.findings is not None and not layers.changing:
+        if self._station.opened and layers.findings is not None and not layers.changing:
             if (
                 self._station.viewer.layers.selection.active is not layers.findings
                 or layers.findings.mode != "pan_zoom"

@@ -41,6 +41,11 @@ class View:
         return sorted(self.axes) == [1, 2]
 
     @property
+    def shows_slice(self) -> bool:
+        """Whether an axial slice is on view; a longer layer lets the slider run past the scan's end."""
+        return self.axial and round(self.position[0]) == self.index
+
+    @property
     def line_width(self) -> int:
         """In scan pixels, so that an outline still shows when the scan fits the window."""
         return max(1, self._station.case.scan.shape[1] // 700)
@@ -83,9 +88,12 @@ class View:
             self.go_to_slice(round(self.position[axis]) + count, axis)
 
     def set_plane(self, order: tuple[int, ...]) -> None:
-        if len(self._station.case) > 1 and self.axes != order[1:]:
+        """Another layer may give the viewer more axes than the scan has."""
+        order = order if len(self._station.case) > 1 else PLANES["axial"]
+        if self.axes != order[1:]:
             extra = self._dims.ndim - 3
-            self._dims.ndisplay, self._dims.order = 2, (*range(extra), *(axis + extra for axis in order))
+            wanted = (*range(extra), *(axis + extra for axis in order if axis + extra >= 0))
+            self._dims.ndisplay, self._dims.order = 2, wanted
             self.fit()
 
     def next_plane(self) -> None:
@@ -136,7 +144,7 @@ class View:
 
     def toggle_outline(self) -> None:
         width = 0 if self._layers.findings.contour else self.line_width
-        for layer, filled in ((self._layers.findings, 0.45), (self._layers.anatomy, 0.25)):
+        for layer, filled in ((self._layers.findings, self._layers.fill), (self._layers.anatomy, 0.25)):
             layer.contour, layer.opacity = width, 1 if width else filled
 
     def toggle_rings(self) -> None:

@@ -85,6 +85,7 @@ class _Crops(QListView):
         self.setModel(_Spots(station.case, spots, self))
         self.selectionModel().currentChanged.connect(self._look)
         self.setCurrentIndex(self.model().index(0))
+        station.edited.connect(self.viewport().update)
 
     def _look(self, index: Any) -> None:
         point = self._spots[index.row()].point
@@ -107,7 +108,6 @@ class _Crops(QListView):
             super().keyPressEvent(event)
         else:
             event.ignore()  # on to napari, so that undo and approval work from here
-        self.viewport().update()
 
 
 class Gallery(QWidget):

@@ -22,7 +22,7 @@ Hounsfield = Annotated[int, {"min": -1100, "max": 3000, "step": 10}]
 def view_section(station: Station) -> Any:
     titles = {
         "Control-1": "Lung / colour", "Control-2": "Soft / red-free", "Control-3": "Bone / CLAHE",
-        "W": "Window / walk", "Control-0": "Plane", "Shift-W": "Ruler",
+        "W": "Window / walk", "O": "Plane", "Shift-W": "Ruler",
         "Shift-H": "Outline", "8": "Model's pixels", "Shift-J": "Doubt map",
         "Control-4": "Rings", "N": "Hide name", "Escape": "Plain view",
     }  # fmt: skip

@@ -52,12 +52,14 @@ def share_tab(station: Station) -> Any:
         format: Literal[".html", ".pdf", ".csv"] = ".html",
         with_patient_names: bool = False,
     ) -> None:
-        from napari_mcaunet.workflow.reports.reporting import report
+        from napari_mcaunet.workflow.reports.reporting import SUFFIXES, report
 
         subject = snapshot(station) if about == "this case" else station.session.project
         comment = station.opened.reading.comment if station.opened else ""
-        if path := dialogs.choose_new_file(station.window, "Save the report", f"report{format}"):
-            write(path, lambda: report(subject, path, names=with_patient_names, comment=comment, overwrite=True))
+        if typed := dialogs.choose_new_file(station.window, "Save the report", f"report{format}"):
+            confirmed = typed.suffix.lower() in SUFFIXES
+            path = typed if confirmed else typed.with_name(typed.name + format)
+            write(path, lambda: report(subject, path, names=with_patient_names, comment=comment, overwrite=confirmed))
 
     def journal() -> None:
         if path := dialogs.choose_new_file(station.window, "Export the journal", "journal.csv", replace=False):

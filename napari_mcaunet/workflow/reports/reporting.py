@@ -15,6 +15,7 @@ from napari_mcaunet.review.store.readings import list_readings
 from napari_mcaunet.review.teaching import counting_reading
 from napari_mcaunet.workflow.results import segmentation_of, stored_case
 from napari_mcaunet.workflow.segmentation import Segmentation, segment
+from napari_mcaunet.workflow.worklist import cells
 
 SUFFIXES = (".html", ".pdf", ".csv")
 
@@ -31,7 +32,7 @@ def report(
     comment: str = "",
     overwrite: bool = False,
 ) -> None:
-    """`subject` is a result, a scan's path or a project; `case` picks one of a project's cases by its key or name.
+    """`subject` is a result, a scan's path or a project; `case` is a key, or a name from its worklist.
 
     A scan is segmented unless `labels` are given. The patient's name, ID and file name appear only with `names`.
     """
@@ -79,7 +80,12 @@ def _of_file(path: Path, labels: Sequence[str | Path], model: str | Path | None,
 
 
 def _of_case(project: Project, case: str) -> tuple[Segmentation, str]:
-    rows = [row for row in list_cases(project) if row.name == case or (len(case) >= 6 and row.key.startswith(case))]
+    rows = [
+        row
+        for row in list_cases(project)
+        if case in (row.name, row.patient_id, row.patient_name, cells(row)[0], cells(row, anonymous=True)[0])
+        or (len(case) >= 6 and row.key.startswith(case))
+    ]
     if len(rows) != 1:
         raise UserError(
             f"{project.folder} has {len(rows) or 'no'} cases called '{case}'; the project's CSV lists their keys."

@@ -55,6 +55,8 @@ def gather(
             raise UserError(f"{names} has no column '{name}', only {', '.join(sorted(columns))}.")
     if not chosen:
         raise UserError(f"No case of {names} is left after filtering.")
+    if len({entry.columns["modality"] for entry in chosen if entry.columns.get("modality") in tuple(Modality)}) > 1:
+        raise UserError(f"{names} holds both CT and photographs; name a model, or filter by modality=ct or =fundus.")
     return chosen
 
 
