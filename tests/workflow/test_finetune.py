@@ -119,7 +119,7 @@ def test_a_readers_own_class_is_learned_and_travels_with_the_model(session, pati
     assert models.import_model(colleague, path).hash == model.hash
     assert colleague.classes(CT).finding(3).name == "pleural effusion"
     models.add_class(clashing, CT, "nodule")
-    with pytest.raises(UserError, match="Class 3 is .pleural effusion."):
+    with pytest.raises(UserError, match="Class 3 is 'pleural effusion'"):
         models.import_model(clashing, path)
 
 
