@@ -78,7 +78,7 @@ class Case:
     def predicted(self, index: int) -> Prediction:
         """The prediction, for a tool that needs it on this slice."""
         if self.prediction is None or not self.prediction.done[index]:
-            raise UserError("This needs the model's answer for the slice; segment the scan first.")
+            raise UserError("This needs the model's answer for the slice; segment the scan first (not in blind mode).")
         return self.prediction
 
     def is_approved(self, index: int) -> bool:

@@ -1,7 +1,7 @@
 """Which of a project's labels count, and which of their pixels a model may learn from."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -127,6 +127,24 @@ def taught_cases(project: Project, modality: Modality | None = None) -> tuple[li
             whole = sum(checked is not None for _, checked in found)
             taught.append(Taught(case, reading, tuple(index for index, _ in found), whole))
     return taught, disputed
+
+
+def classes_shown(project: Project, taught: Taught, numbers: set[int]) -> set[int]:
+    """Which of these findings the case has an example of."""
+    shown: set[int] = set()
+    for lesson in lessons(project, taught.reading) if numbers else ():
+        findings = lesson.planes[0] if lesson.checked else lesson.planes[0][lesson.planes[2] == Origin.SET]
+        shown |= {number for number in numbers - shown if (findings == number).any()}
+    return shown
+
+
+def learnable_classes(project: Project, modality: Modality, known: ClassSet, cases: Sequence[Taught]) -> ClassSet:
+    """The project's classes, less the new ones that these cases never show: a model must not claim to find those."""
+    classes = project.classes(modality)
+    unseen = set(classes.numbers) - set(known.numbers)
+    for taught in cases:
+        unseen -= classes_shown(project, taught, unseen)
+    return replace(classes, findings=tuple(each for each in classes.findings if each.number not in unseen))
 
 
 def patient_splits(project: Project) -> dict[str, str]:

@@ -67,6 +67,7 @@ class Learning(QObject):
     def cancel(self) -> None:
         if self.status:
             self.status[0].cancel()
+            self._station.tell("")
 
     def resume(self) -> None:
         if self.status:

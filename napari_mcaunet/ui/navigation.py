@@ -224,14 +224,14 @@ class Navigator:
         if not opened.blind and (left := len(opened.unsegmented)):
             self._station.resume_segmenting()
             raise UserError(f"{left} slices were not segmented. They are now; look at them, then approve.")
-        question = (
-            f"You have not seen {opened.unseen} of {len(opened.case)} slices. The model will not learn from them."
-        )
-        if (
-            not opened.unseen
-            or opened.case.approved
-            or dialogs.confirm(self._station.window, question, "Approve anyway")
-        ):
+        doubts = []
+        if self._station.session.adjudicating and opened.row.readers and not opened.reading.touched:
+            doubts.append(f"These labels are the model's, and will count instead of those of {opened.row.readers}.")
+        if opened.unseen and not opened.case.approved:
+            doubts.append(
+                f"You have not seen {opened.unseen} of {len(opened.case)} slices. The model will not learn from them."
+            )
+        if not doubts or dialogs.confirm(self._station.window, "\n\n".join(doubts), "Approve anyway"):
             opened.approve()
             self._last_approval = time.monotonic()
             self._go_on()

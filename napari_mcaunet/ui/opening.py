@@ -10,9 +10,10 @@ from napari_mcaunet.imaging.arrays import scan_from_array
 from napari_mcaunet.imaging.errors import UserError
 from napari_mcaunet.imaging.reading import open_scan
 from napari_mcaunet.imaging.scan import Scan
+from napari_mcaunet.review.edits import Edit
 from napari_mcaunet.ui import dialogs
 from napari_mcaunet.ui.canvas.layers import SCAN_KEY
-from napari_mcaunet.workflow.open_case import UnknownLabelsError
+from napari_mcaunet.workflow.importing import UnknownLabelsError, labels_from
 
 if TYPE_CHECKING:
     from napari_mcaunet.ui.station import Station
@@ -74,11 +75,15 @@ class Opener:
             ):
                 self.import_labels(paths, {**(mapping or {}), **chosen})
 
-        station.tasks.run(
-            lambda: opened.labels_from(paths, mapping),
-            lambda edit: station.editor.apply(edit) if station.opened is opened else None,
-            failed,
-        )
+        def take(edit: Edit) -> None:
+            question = f"This case is approved. Replace its labels with those of {paths[0].name}?"
+            if station.opened is opened and (
+                not opened.case.approved or dialogs.confirm(station.window, question, "Replace")
+            ):
+                station.editor.apply(edit)
+                station.tell(f"The labels are now those of {paths[0].name}. Ctrl+Z undoes it.")
+
+        station.tasks.run(lambda: labels_from(opened.case, paths, mapping), take, failed)
 
 
 def _scan_of(data: Any, path: str | None, name: str, answers: dict[str, Any]) -> Scan:

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -39,9 +38,9 @@ def _read(path: str | Sequence[str]) -> list[Any]:
     try:
         found = _choose(paths)
         return _layer(read_scan(found.source)) if found else [(None,)]
-    except UserError:
-        if not _import_labels(paths):
-            raise
+    except UserError as error:
+        if (why_not := _import_labels(paths)) is not None:
+            raise UserError(f"{error} {why_not}".strip()) from error
     return [(None,)]
 
 
@@ -58,14 +57,17 @@ def _choose(paths: list[Path]) -> Found | None:
     return choose_scan(QApplication.activeWindow(), listing, paths)
 
 
-def _import_labels(paths: list[Path]) -> bool:
-    stations = getattr(sys.modules.get("napari_mcaunet.ui.station"), "STATIONS", {})
+def _import_labels(paths: list[Path]) -> str | None:
+    """None if an open case takes them, or else why it does not."""
+    stations, why_not = getattr(sys.modules.get("napari_mcaunet.ui.station"), "STATIONS", {}), ""
     for station in (each for each in stations.values() if each.opened):
-        with suppress(UserError):
+        try:
             if all(0 < len(read_segments(path, station.case.scan)) <= _MOST_SEGMENTS for path in paths):
                 station.opener.import_labels(paths)
-                return True
-    return False
+                return None
+        except UserError as error:
+            why_not = f"Nor does it fit the open case as labels: {error}"
+    return why_not
 
 
 def write_layer(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:

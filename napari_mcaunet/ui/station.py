@@ -211,7 +211,7 @@ class Station(QObject):
         self.navigator.reload(then)
 
     def save_elsewhere(self) -> None:
-        if folder := dialogs.choose_folder(self.window, "Choose an empty folder, or another project, to go on in"):
+        if folder := dialogs.choose_folder(self.window, "Choose where the project is now, or an empty folder"):
             session = Session(
                 folder, self.session.author, blind=self.session.blind, adjudicating=self.session.adjudicating
             )

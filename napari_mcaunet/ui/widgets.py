@@ -1,6 +1,5 @@
 """Small Qt parts that the panels share. Text is always plain, since it may hold a patient's name or a file's."""
 
-import html
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -11,12 +10,9 @@ from qtpy.QtCore import Qt
 from qtpy.QtGui import QColor, QIcon, QImage, QPixmap
 from qtpy.QtWidgets import (
     QGridLayout,
-    QHeaderView,
     QLabel,
     QPushButton,
     QSizePolicy,
-    QTableWidget,
-    QTableWidgetItem,
     QVBoxLayout,
     QWidget,
 )
@@ -112,48 +108,6 @@ def form(station: "Station", function: Callable[..., object], **options: Any) ->
         if field.widget_type == "ComboBox":
             field.native.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
     return made
-
-
-class Table(QTableWidget):
-    """Read-only, and as high as its rows."""
-
-    def __init__(self) -> None:
-        super().__init__(focusPolicy=Qt.FocusPolicy.NoFocus, editTriggers=QTableWidget.EditTrigger.NoEditTriggers)
-        self.setStyleSheet("QTableWidget, QHeaderView::section { font-size: 10px; padding: 1px }")
-        self.setSelectionMode(QTableWidget.SelectionMode.NoSelection)
-        self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.verticalHeader().hide()
-        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
-        self.horizontalHeader().setMinimumSectionSize(20)
-        self.horizontalHeader().setTextElideMode(Qt.TextElideMode.ElideRight)
-        self.hide()
-
-    def show_rows(self, rows: Sequence[Sequence[str]]) -> None:
-        """The first row is the header."""
-        self.setVisible(len(rows) > 1)
-        if rows:
-            self.setColumnCount(len(rows[0]))
-            self.setRowCount(len(rows) - 1)
-            self.setHorizontalHeaderLabels([title.replace(" ", "\n", 1) for title in rows[0]])
-            for at, title in enumerate(rows[0]):
-                self.horizontalHeaderItem(at).setToolTip(f"<p>{html.escape(title)}</p>")
-            for row, cells in enumerate(rows[1:]):
-                for at, cell in enumerate(cells):
-                    self.setItem(row, at, QTableWidgetItem(cell))
-            self._fit()
-
-    def resizeEvent(self, event: Any) -> None:
-        super().resizeEvent(event)
-        self._fit()
-
-    def _fit(self) -> None:
-        """The rows' names get more room than the figures."""
-        share = self.viewport().width() / (self.columnCount() + 0.7)
-        for at in range(self.columnCount()):
-            self.setColumnWidth(at, int(share * (1 if at else 1.7)))
-        self.resizeRowsToContents()
-        self.setFixedHeight(self.horizontalHeader().sizeHint().height() + self.verticalHeader().length() + 6)
 
 
 def swatch(colour: str) -> Any:

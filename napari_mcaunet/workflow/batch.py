@@ -8,6 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from napari_mcaunet.imaging.arguments import listed
 from napari_mcaunet.imaging.discovery import Found, find_scans
 from napari_mcaunet.imaging.errors import UserError, describe
 from napari_mcaunet.imaging.reading import read_scan
@@ -79,7 +80,7 @@ class _Batch:
 
 
 def segment_files(
-    inputs: Sequence[str | Path],
+    inputs: str | Path | Sequence[str | Path],
     output: str | Path,
     model: str | Path | None = None,
     device: str = "auto",
@@ -104,7 +105,7 @@ def segment_files(
         outcome.failed.append(message)
         notify(message)
 
-    found = _list(inputs, batch, fail)
+    found = _list(listed(inputs), batch, fail)
     if "LOCAL_RANK" in os.environ and device in ("auto", "cuda"):
         import torch
 

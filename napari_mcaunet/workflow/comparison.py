@@ -11,6 +11,7 @@ from mcaunet_training.datasets.project import taught_entry
 from napari_mcaunet.imaging.classes import ClassSet
 from napari_mcaunet.imaging.scan import LabelMap, Scan
 from napari_mcaunet.imaging.views import outlined
+from napari_mcaunet.review.store.cases import CaseRow
 from napari_mcaunet.review.store.project import Project
 from napari_mcaunet.review.teaching import Taught, patient_splits, taught_cases
 from napari_mcaunet.workflow.models import Model, active_model, find_model
@@ -119,7 +120,7 @@ def compare(project: Project, candidate: Model, device: str = "auto") -> Compari
 
 def most_changed(
     project: Project, candidate: Model, comparison: Comparison, device: str = "auto"
-) -> list[tuple[str, list[NDArray[np.uint8]]]]:
+) -> list[tuple[CaseRow, int, list[NDArray[np.uint8]]]]:
     """For each case that changed most, its slice as the older model, the candidate and the reader outline it."""
     modality, pictures = candidate.card.modality, []
     older, taught = (
@@ -133,7 +134,7 @@ def most_changed(
         drawn = [
             outlined(case.scan.pixels[changed.index], each, case.classes.findings, _PICTURE_HEIGHT) for each in maps
         ]
-        pictures.append((f"Case {changed.case_id}, slice {changed.index + 1}", drawn))
+        pictures.append((taught[changed.case_id].case, changed.index, drawn))
     return pictures
 
 

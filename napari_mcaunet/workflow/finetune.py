@@ -9,12 +9,12 @@ from mcaunet_training.datasets.project import taught_entry
 from mcaunet_training.jobs.folder import Job, list_jobs
 from mcaunet_training.planning import default_recipe, new_card, with_minutes
 from mcaunet_training.recipe import Recipe
-from napari_mcaunet.imaging.classes import Modality
+from napari_mcaunet.imaging.classes import ClassSet, Modality
 from napari_mcaunet.imaging.errors import UserError
 from napari_mcaunet.review.store import journal
 from napari_mcaunet.review.store.cases import CaseRow, list_cases
 from napari_mcaunet.review.store.project import Project, now
-from napari_mcaunet.review.teaching import Taught, patient_splits, taught_cases
+from napari_mcaunet.review.teaching import Taught, classes_shown, learnable_classes, patient_splits, taught_cases
 from napari_mcaunet.workflow.models import Model, active_model, import_model
 
 HOLD_OUT_FROM, HELD_SHARE = 5, 0.3
@@ -28,6 +28,9 @@ class Plan:
     learn: list[Taught]
     held: list[Taught]
     disputed: list[CaseRow]
+    classes: ClassSet
+    without_example: tuple[str, ...]
+    """The project's classes that the new model will not have."""
 
     def __str__(self) -> str:
         if not self.learn:
@@ -44,6 +47,7 @@ class Plan:
                 else f"Patients are held out to judge it once {HOLD_OUT_FROM} have corrections."
             )
             + self._dispute
+            + "".join(f" There is no example of {name} to learn from." for name in self.without_example)
         )
 
     @property
@@ -71,10 +75,16 @@ def plan(project: Project, modality: Modality, parent: Model | None = None) -> P
     held = {patient for patient in patients if splits.get(patient) == "test"}
     if len(patients) >= HOLD_OUT_FROM:
         free = {each.case.patient for each in taught if each.whole} - splits.keys()
+        new = set(project.classes(modality).numbers) - set(parent.card.classes.numbers)
+        for each in sorted(taught, key=lambda each: each.case.patient in free):  # a new class keeps one example
+            if each.case.patient not in held and (shown := classes_shown(project, each, new)):
+                new, free = new - shown, free - {each.case.patient}
         wanted = max(round(HELD_SHARE * len(patients)), 2) - len(held)
         held.update(sorted(free, key=lambda patient: hashlib.sha256(patient.encode()).digest())[: max(wanted, 0)])
     learn = [each for each in taught if each.case.patient not in held]
-    return Plan(parent, learn, [each for each in taught if each.case.patient in held], disputed)
+    classes = learnable_classes(project, modality, parent.card.classes, learn)
+    lacking = tuple(each.name for each in project.classes(modality).findings if each not in classes.findings)
+    return Plan(parent, learn, [each for each in taught if each.case.patient in held], disputed, classes, lacking)
 
 
 def create_job(
@@ -90,9 +100,7 @@ def create_job(
             db.executemany("INSERT OR IGNORE INTO splits VALUES (?, ?)", [(each.case.patient, split) for each in cases])
         journal.append(db, [journal.Entry(now(), reader, "", "fine-tune", model=chosen.parent.hash)])
     splits, moment = patient_splits(project), datetime.now()
-    card = new_card(
-        f"Fine-tuned {moment:%Y-%m-%d %H:%M}", modality, recipe, chosen.parent.path, project.classes(modality)
-    )
+    card = new_card(f"Fine-tuned {moment:%Y-%m-%d %H:%M}", modality, recipe, chosen.parent.path, chosen.classes)
     held_out = {
         *card.training.get("held_out", ()),
         *(row.key for row in list_cases(project) if splits.get(row.patient) == "test"),

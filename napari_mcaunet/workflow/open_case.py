@@ -1,16 +1,14 @@
 """A case that one reader has open: locked, saving itself, and ready for proposals."""
 
-from collections.abc import Iterable, Mapping
-from pathlib import Path
+from collections.abc import Iterable
 
 import numpy as np
 from filelock import FileLock
 
 from napari_mcaunet.imaging.errors import UserError
-from napari_mcaunet.imaging.labels import read_labels
 from napari_mcaunet.imaging.scan import Scan
-from napari_mcaunet.review.case import IMPORT, Case
-from napari_mcaunet.review.edits import Change, Edit, Layer, Origin
+from napari_mcaunet.review.case import Case
+from napari_mcaunet.review.edits import Layer
 from napari_mcaunet.review.measure.measuring import burden
 from napari_mcaunet.review.overview import Overview
 from napari_mcaunet.review.store.autosave import Autosaver, lock_reading
@@ -21,14 +19,6 @@ from napari_mcaunet.workflow.models import Model, active_model, find_model, join
 from napari_mcaunet.workflow.proposing import Proposal, estimate, propose
 from napari_mcaunet.workflow.results import segmentation_of
 from napari_mcaunet.workflow.segmentation import Segmentation
-
-
-class UnknownLabelsError(UserError):
-    """Imported labels that match no class, for the user to map."""
-
-    def __init__(self, titles: list[str]) -> None:
-        super().__init__(f"The labels {', '.join(titles)} match no class; say which class each is.")
-        self.titles = titles
 
 
 class OpenCase:
@@ -120,43 +110,37 @@ class OpenCase:
             self.reading.mark = mark
             self.saver.log(mark or "unmark")
 
-    def labels_from(self, paths: Iterable[Path], mapping: Mapping[str, str | None] | None = None) -> Edit:
-        """An edit that puts label files in place of the findings, of the anatomy, or of both."""
-        scan, classes = self.case.scan, self.case.classes
-        labels = read_labels(paths, scan, classes, mapping)
-        if labels.unknown:
-            raise UnknownLabelsError(labels.unknown)
-        layers = {Layer.ANATOMY: (classes.anatomy,)} if classes.anatomy in labels.masks else {}
-        if set(labels.masks) != {classes.anatomy}:
-            layers[Layer.FINDINGS] = classes.findings  # type: ignore[assignment]
-        everywhere = np.arange(scan.shape[1] * scan.shape[2], dtype=np.int32)
-        changes = [
-            Change.at(index, everywhere, plane.ravel(), Origin.ASSISTED, layer)
-            for layer, outputs in layers.items()
-            for index, plane in enumerate(labels.label_map(outputs, scan.shape))
-        ]
-        return Edit(IMPORT, changes)
-
     def other(self, reading: Reading, revision: int | None = None) -> Case:
         """An earlier revision, or another reader's labels, to look at or to `case.restore`."""
         if self.blind and reading.reader != self.reading.reader:
             raise UserError("Other readers are hidden in blind mode.")
         return load_case(self.project, reading, self.case.scan, self.case.classes, revision)
 
+    def take_labels(self, other: Case) -> None:
+        """A colleague's labels, without their approval. Where they had no anatomy, as in blind mode, ours stays."""
+        other.approvals = [None] * len(other)
+        for index in np.flatnonzero(~other.proposed):
+            if not other.origins[Layer.ANATOMY][index].any():
+                other.anatomy[index] = self.case.anatomy[index]
+                other.origins[Layer.ANATOMY][index] = self.case.origins[Layer.ANATOMY][index]
+        self.case.restore(other)
+
     def result(self) -> Segmentation:
         return segmentation_of(self.project, self.case, self.reading)
 
     def move_to(self, project: Project) -> None:
         """Go on in another project, when this one can no longer be written."""
-        scan = self.case.scan
-        reachable = scan.source is not None and all(path.exists() for path in scan.source.paths)
-        kept = scan if reachable else Scan(scan.pixels, scan.modality, scan.key, scan.name, scan.geometry, scan.details)
-        classes = joined_classes(project, scan.modality, self.case.classes, "this case")
-        (number,) = add_cases(project, [NewCase.of(project, kept)])
-        if (there := get_reading(project, number, self.reading.reader)).touched or there.mark or there.comment:
+        scan, reader, rows = self.case.scan, self.reading.reader, list_cases(project)
+        classes = joined_classes(project, scan.modality, self.case.classes, "this case") if rows else self.case.classes
+        number = next((row.id for row in rows if row.key == scan.key), None) or _add_case(project, scan)
+        there = get_reading(project, number, reader)
+        renamed = there == self.saver.written and not self.project.folder.exists()
+        if (there.touched or there.mark or there.comment) and not renamed:
             raise UserError(f"{project.folder} holds other work of yours on this case; choose an empty folder.")
         project.set_setting(f"classes/{scan.modality}", classes.to_dict())
-        lock = lock_reading(project, number, self.reading.reader)
+        if renamed:
+            self._lock.release()  # it has moved with the folder
+        lock = lock_reading(project, number, reader)
         self.case.classes = classes
         self.saver.abandon()
         self._lock.release()
@@ -181,3 +165,10 @@ class OpenCase:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _add_case(project: Project, scan: Scan) -> int:
+    """The project keeps the pixels itself if their files have gone."""
+    reachable = scan.source is not None and all(path.exists() for path in scan.source.paths)
+    kept = scan if reachable else Scan(scan.pixels, scan.modality, scan.key, scan.name, scan.geometry, scan.details)
+    return add_cases(project, [NewCase.of(project, kept)])[0]

@@ -3,6 +3,7 @@
 import numpy as np
 
 from napari_mcaunet.imaging.classes import Modality
+from napari_mcaunet.model.card import Card
 from napari_mcaunet.review.case import Case
 from napari_mcaunet.review.edits import Layer
 from napari_mcaunet.review.store.cases import CaseRow, load_scan
@@ -44,6 +45,15 @@ def segmentation_of(project: Project, case: Case, reading: Reading) -> Segmentat
         reading.fovea,
         reading.mark,
         gaps(case, reading),
+        _unassessed(case, card),
+    )
+
+
+def _unassessed(case: Case, card: Card | None) -> frozenset[int]:
+    """Each slice was searched for the classes that it was approved for, or else for those of its model."""
+    sought = (card or case).classes.numbers
+    return frozenset(case.classes.numbers).difference(
+        frozenset.intersection(*(frozenset(approval or sought) for approval in set(case.approvals)))
     )
 
 

@@ -47,6 +47,8 @@ class Segmentation:
     """'flagged' or 'ungradable'."""
     gaps: tuple[str, ...] = ()
     """A sentence for each way in which the labels do not cover the scan."""
+    unassessed: frozenset[int] = frozenset()
+    """The findings that neither model nor reader has looked for on every slice."""
 
     @cached_property
     def measurements(self) -> "Measurements":
@@ -54,6 +56,8 @@ class Segmentation:
 
         measurements = measure(self.scan, self.findings, self.anatomy, self.classes, self.eye, self.fovea)
         measurements.notes[:0] = [*([f"The reader marked this case as {self.mark}."] if self.mark else ()), *self.gaps]
+        for number in sorted(self.unassessed):
+            measurements.mark_unassessed(self.classes.finding(number))
         return measurements
 
     def save(self, path: str | Path, *, anatomy: bool = False, overwrite: bool = False) -> None:
@@ -111,9 +115,14 @@ class Segmentation:
             (draft / MEASUREMENTS).write_text(json.dumps(summary, indent=1))
 
     def side_output(self, side: int) -> LabelMap:
+        """`side` counts from 0."""
+        _require_below("side", side, SIDES)
         return np.stack([self._predicted.findings(index, (side,)) for index in range(self.scan.shape[0])])
 
     def probability(self, output: int, side: int = 0) -> np.ndarray:
+        """`output` is a place in `classes.outputs`: the findings from 0, then the anatomy."""
+        _require_below("output", output, len(self._predicted.classes.outputs))
+        _require_below("side", side, SIDES)
         chosen = slice(output, output + 1)
         return np.concatenate(
             [self._predicted.probabilities(index, side, chosen) for index in range(self.scan.shape[0])]
@@ -126,6 +135,11 @@ class Segmentation:
         return self.prediction
 
 
+def _require_below(name: str, value: int, count: int) -> None:
+    if value not in range(count):
+        raise UserError(f"'{name}' is a number from 0 to {count - 1}, not {value!r}.")
+
+
 def segment(
     scan: Scan | str | Path,
     model: str | Path | None = None,
@@ -136,6 +150,8 @@ def segment(
     progress: Callable[[int], object] = ignore,
 ) -> Segmentation:
     """Segment a file, a folder with one series, or a Scan. `keep_prediction` keeps all side outputs' logits."""
+    if hasattr(scan, "shape") and not isinstance(scan, Scan):
+        raise UserError("An array says nothing of its axes and spacing; pass it through scan_from_array first.")
     scan = scan if isinstance(scan, Scan) else open_scan(scan)
     predictor = get_predictor(model_for(scan, model), device)
     predictor.notify = notify

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from napari_mcaunet.imaging.arguments import listed
 from napari_mcaunet.imaging.classes import Modality
 from napari_mcaunet.imaging.discovery import Found, find_scans
 from napari_mcaunet.imaging.errors import UserError
@@ -12,6 +13,8 @@ from napari_mcaunet.imaging.reading import read_scan
 from napari_mcaunet.imaging.scan import Scan
 from napari_mcaunet.review.store.cases import ADJUDICATED, CaseRow, NewCase, Status, add_cases, list_cases, load_scan
 from napari_mcaunet.review.store.project import Project
+from napari_mcaunet.review.store.readings import list_readings
+from napari_mcaunet.review.teaching import counting_reading
 from napari_mcaunet.workflow.models import active_model
 from napari_mcaunet.workflow.open_case import OpenCase
 from napari_mcaunet.workflow.predictors import get_predictor, ignore
@@ -45,17 +48,32 @@ class Session:
         self.reader = ADJUDICATED if adjudicating else self.author
 
     def cases(self) -> list[CaseRow]:
-        return list_cases(self.project, self.reader, blind=self.blind)
+        return list(map(self._as_seen, list_cases(self.project, self.reader, blind=self.blind)))
 
     def row(self, case_id: int) -> CaseRow:
         (row,) = list_cases(self.project, self.reader, blind=self.blind, case_id=case_id)
-        return row
+        return self._as_seen(row)
+
+    def _as_seen(self, row: CaseRow) -> CaseRow:
+        """Until an adjudicator works on a case, its status is that which its readers have brought it to."""
+        if not (self.adjudicating and row.readers and row.status == Status.NEW):
+            return row
+        reading = counting_reading(self.project, list_readings(self.project, row.id))
+        return row._replace(status=reading.status if reading else Status.IN_DISPUTE.value)
+
+    def require_sight(self) -> None:
+        if self.blind:
+            raise UserError("The model and the other readers are hidden in blind mode.")
 
     def add(
-        self, paths: Iterable[Path | str], progress: Callable[[float], object] = ignore, *, known_only: bool = False
+        self,
+        paths: Path | str | Iterable[Path | str],
+        progress: Callable[[float], object] = ignore,
+        *,
+        known_only: bool = False,
     ) -> Added:
         """Add the scans in files and folders, without copying them. One that has moved finds its labels again."""
-        listing = find_scans(paths)
+        listing = find_scans(listed(paths))
         added = Added(problems=[*listing.failed, *listing.skipped])
         known = {row.key for row in self.cases()} if known_only else None
         for start in range(0, len(listing.scans), _AT_ONCE):

@@ -11,6 +11,7 @@ from mcaunet_training.datasets.opening import gather
 from mcaunet_training.jobs.folder import Job
 from mcaunet_training.planning import default_recipe, new_card, with_minutes
 from mcaunet_training.recipe import Data, Recipe, load_recipe
+from napari_mcaunet.imaging.arguments import listed
 from napari_mcaunet.imaging.atomic import atomic_path, require_new
 from napari_mcaunet.imaging.classes import ClassSet, Modality
 from napari_mcaunet.imaging.errors import UserError
@@ -18,6 +19,7 @@ from napari_mcaunet.imaging.prediction import Placement
 from napari_mcaunet.imaging.scan import Floats, Scan
 from napari_mcaunet.model.card import model_path, read_card
 from napari_mcaunet.review.store.project import Project, is_project
+from napari_mcaunet.review.teaching import learnable_classes, taught_cases
 from napari_mcaunet.workflow.predictors import get_predictor, ignore, model_for
 
 if TYPE_CHECKING:
@@ -28,7 +30,7 @@ if TYPE_CHECKING:
 def evaluate(
     dataset: str | Path,
     model: str | Path | None = None,
-    where: Sequence[str] = (),
+    where: str | Sequence[str] = (),
     *,
     device: str = "auto",
     healthy: bool = False,
@@ -39,7 +41,7 @@ def evaluate(
     from mcaunet_training import evaluation
 
     modality = read_card(model).modality if model else None
-    entries = gather([Data(path=str(dataset), healthy=healthy)], where, training=False, modality=modality)
+    entries = gather([Data(path=str(dataset), healthy=healthy)], listed(where), training=False, modality=modality)
     predictor = get_predictor(model_for(entries[0].scan(), model), device)
 
     def logits(scan: Scan, index: int) -> tuple[Floats, Placement]:
@@ -51,12 +53,12 @@ def evaluate(
 
 
 def train(
-    datasets: Sequence[str | Path],
+    datasets: str | Path | Sequence[str | Path],
     output: str | Path,
     *,
     parent: str | Path | None = None,
     recipe: str | Path | Recipe | None = None,
-    where: Sequence[str] = (),
+    where: str | Sequence[str] = (),
     minutes: float | None = None,
     device: str = "auto",
     overwrite: bool = False,
@@ -64,7 +66,7 @@ def train(
     report: "Report" = ignore,
 ) -> Path:
     """Train from scratch or from `parent`, and write the model. A job's folder may stand for the data sets."""
-    began, output = time.monotonic(), Path(output)
+    began, output, datasets, where = time.monotonic(), Path(output), listed(datasets), listed(where)
     require_new(output, overwrite=overwrite and not output.is_dir())
     output.parent.mkdir(parents=True, exist_ok=True)
     if len(datasets) == 1 and (job := Job(Path(datasets[0]))).exists:
@@ -81,16 +83,21 @@ def train(
     chosen = with_minutes(chosen or default_recipe(scan.modality, from_model=start is not None), minutes)
     if chosen.architecture != "mca-unet":
         raise UserError(f"Only 'mca-unet' makes a model that can be used; 'reproduce' trains '{chosen.architecture}'.")
-    card = new_card(output.stem, scan.modality, chosen, start, _project_classes(sets, scan.modality))
+    card = new_card(output.stem, scan.modality, chosen, start, _project_classes(sets, entries, scan.modality, start))
     from mcaunet_training.run import Run, train_to_file
 
     train_to_file(entries, Run(card, chosen, start, notify=notify, report=report, began=began), output, device)
     return model_path(output)
 
 
-def _project_classes(sets: Sequence[Data], modality: Modality) -> ClassSet | None:
-    projects = [Project(data.path) for data in sets if is_project(Path(data.path))]
-    return projects[0].classes(modality) if projects else None
+def _project_classes(
+    sets: Sequence[Data], entries: Sequence[Entry], modality: Modality, parent: Path | None
+) -> ClassSet | None:
+    if (project := next((Project(data.path) for data in sets if is_project(Path(data.path))), None)) is None:
+        return None
+    patients = {entry.patient for entry in entries}
+    cases = [each for each in taught_cases(project, modality)[0] if each.case.patient in patients]
+    return learnable_classes(project, modality, read_card(parent or modality.value).classes, cases)
 
 
 def _finish_job(job: Job, output: Path, device: str, report: "Report", minutes: float | None) -> Path:

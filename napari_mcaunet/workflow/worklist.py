@@ -3,6 +3,7 @@
 from napari_mcaunet.review.store.cases import CaseRow, Status
 
 COLUMNS = ("patient", "status", "burden %", "date", "scan", "reader", "comment")
+_UNFINISHED = (Status.NEW, Status.IN_PROGRESS, Status.IN_DISPUTE)
 
 
 def cells(row: CaseRow, *, anonymous: bool = False) -> tuple[str | float | None, ...]:
@@ -68,13 +69,11 @@ class Worklist:
     def next_unfinished(self, case_id: int | None) -> int | None:
         at = self.position(case_id) or 0
         rows = (*self.shown[at:], *self.shown[:at])
-        return next(
-            (row.id for row in rows if row.id != case_id and row.status in (Status.NEW, Status.IN_PROGRESS)), None
-        )
+        return next((row.id for row in rows if row.id != case_id and row.status in _UNFINISHED), None)
 
     @property
     def finished(self) -> int:
-        return sum(row.status not in (Status.NEW, Status.IN_PROGRESS) for row in self._rows.values())
+        return sum(row.status not in _UNFINISHED for row in self._rows.values())
 
 
 def _searchable(row: CaseRow) -> str:

@@ -8,9 +8,12 @@ from qtpy.QtGui import QKeySequence
 from qtpy.QtWidgets import QMenu
 
 from benchmarks.driver import spin, wait
-from mcaunet_resources import FUNDUS_SAMPLE
-from napari_mcaunet.ui import navigation
+from mcaunet_resources import CT_SAMPLE, FUNDUS_SAMPLE
+from napari_mcaunet.imaging.reading import open_scan
+from napari_mcaunet.review.tools.brush import dab
+from napari_mcaunet.ui import dialogs, navigation
 from napari_mcaunet.ui.keys import COMMANDS
+from napari_mcaunet.workflow.session import Session
 from tests.scans import photograph, save, slices
 
 
@@ -36,6 +39,7 @@ def test_a_key_that_bounces_does_not_approve_the_next_case(start, tmp_path, monk
     monkeypatch.setattr(navigation, "GLANCE", 0)
     driver.key("Ctrl+Return")
     assert driver.station.case.approved
+    driver.settle()
     driver.key("Ctrl+Z")
     assert [row.status for row in navigator.worklist.shown] == ["approved", "in progress"]
 
@@ -89,3 +93,23 @@ def test_a_label_that_is_no_class_is_refused_and_the_tool_stays_in_hand(start, t
     driver.settle()
     assert driver.station.layers.image.rgb
     assert driver.station.pointer.tool.name == "SMART"
+
+
+def test_blind_mode_exports_nothing_of_other_readers(start, tmp_path):
+    driver = start(save(slices(2), tmp_path / "series"), blind=True)
+    driver.panel.tabs.setCurrentIndex(3)
+    for title in ("Journal", "nnU-Net"):
+        driver.station.tell("")
+        driver.press(title)
+        assert "hidden in blind mode" in driver.messages[-1]
+
+
+def test_an_adjudicator_is_asked_before_a_proposal_replaces_a_readers_work(start, tmp_path, monkeypatch):
+    with Session(tmp_path / "project", "first").open(open_scan(CT_SAMPLE)) as opened:
+        opened.case.apply(dab(opened.case, (0, 200, 150), 5, 1))
+    questions = []
+    monkeypatch.setattr(dialogs, "confirm", lambda parent, question, yes: questions.append(question))
+    driver = start(adjudicating=True)
+    driver.key("Ctrl+Return")
+    assert questions == ["These labels are the model's, and will count instead of those of first."]
+    assert not driver.station.case.approved

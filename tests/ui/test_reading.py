@@ -24,6 +24,7 @@ from napari_mcaunet.ui.canvas import captions
 from napari_mcaunet.ui.keys import COMMANDS
 from napari_mcaunet.ui.panels.gallery import Gallery
 from napari_mcaunet.ui.panels.history import HistorySection
+from napari_mcaunet.ui.panels.lesions import LesionsTab
 from napari_mcaunet.ui.panels.worklist import WorklistPanel
 from napari_mcaunet.workflow.session import Session
 from tests.scans import CT, photograph, save, slices, some_labels, state
@@ -394,3 +395,14 @@ def test_a_new_threshold_reaches_every_slice_before_the_case_is_left(start, scan
     driver.station.close_case()
     np.testing.assert_array_equal(case.findings, [case.threshold.findings(case.prediction, at) for at in range(4)])
     assert case.threshold.offsets == {1: 3}
+
+
+def test_the_lesions_table_shows_every_figure_whole(start):
+    driver = start(FUNDUS_SAMPLE)
+    driver.panel.tabs.setCurrentIndex(1)
+    wait(lambda: driver.station.measuring.result)
+    spin(0.2)
+    table, (_, *rows) = driver.panel.findChild(LesionsTab).tables[0], driver.station.measuring.result.tables()[0]
+    assert table.horizontalHeader().length() == table.viewport().width()
+    for at in range(1, 5):
+        assert table.columnWidth(at) > max(table.fontMetrics().horizontalAdvance(row[at]) for row in rows)

@@ -82,7 +82,7 @@ def test_scrambled_labels_are_not_recommended_and_rollback_is_exact(session, pat
     assert not comparison.recommended
     assert "worse on" in comparison.verdict
     assert Comparison.from_dict(models.find_model(project, candidate.hash).comparison) == comparison
-    assert [len(pictures) for _, pictures in most_changed(project, candidate, comparison)] == [3, 3, 3]
+    assert [len(pictures) for *_, pictures in most_changed(project, candidate, comparison)] == [3, 3, 3]
 
     def proposals():
         with session.open(untouched) as new, session.open(1) as finished:

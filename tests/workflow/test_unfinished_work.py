@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import tifffile
 
 from mcaunet_training.datasets.opening import open_dataset
 from napari_mcaunet.cli.main import main
@@ -17,12 +18,14 @@ from napari_mcaunet.review.store.planes import pack
 from napari_mcaunet.review.teaching import lessons, taught_cases
 from napari_mcaunet.review.tools.brush import dab
 from napari_mcaunet.review.tools.sensitivity import rethreshold
-from napari_mcaunet.workflow.models import add_class
+from napari_mcaunet.workflow import finetune
+from napari_mcaunet.workflow.importing import labels_from
+from napari_mcaunet.workflow.models import add_class, change_class
 from napari_mcaunet.workflow.nnunet import export_nnunet
 from napari_mcaunet.workflow.proposing import Proposal
 from napari_mcaunet.workflow.reports.case import case_document
 from napari_mcaunet.workflow.session import Session
-from tests.scans import CT, made_up_prediction, phantom, photograph, some_labels
+from tests.scans import CT, made_up_prediction, phantom, photograph, save, slices, some_labels
 
 
 @pytest.fixture
@@ -103,7 +106,7 @@ def test_imported_and_restored_labels_must_be_seen_again(session, tmp_path):
     with session.open(phantom()) as opened:
         replace(opened.result(), findings=some_labels(opened.case.scan)).save(path := tmp_path / "labels.nii.gz")
         empty = opened.other(opened.reading)
-        for change in (lambda: opened.case.apply(opened.labels_from([path])), lambda: opened.case.restore(empty)):
+        for change in (lambda: opened.case.apply(labels_from(opened.case, [path])), lambda: opened.case.restore(empty)):
             opened.case.seen[:] = True
             change()
             assert opened.case.seen.tolist() == [False, False, True, False]
@@ -193,3 +196,86 @@ def test_commands_on_a_project_of_both_modalities_name_what_they_leave_out(sessi
     for name in ("P7", "case 1"):
         assert main(["report", project, "--case", name, "-o", str(path := tmp_path / f"{name}.csv")]) == 0
         assert phantom().key[:8] in path.read_text()
+
+
+def test_a_project_that_was_renamed_is_gone_on_with(session, tmp_path):
+    change_class(session.project, Modality.CT, 1, "fibrosis", "#FFFFFF")
+    with session.open(phantom()) as opened:
+        paint(opened)
+        opened.saver.flush()
+        moved = session.project.folder.rename(tmp_path / "moved")
+        paint(opened, 2)
+        opened.move_to(Session(moved).project)
+        opened.move_to(empty := Session(tmp_path / "empty").project)
+    assert empty.classes(Modality.CT).finding(1).name == "fibrosis"
+    with Session(moved, "first").open(1) as opened:
+        assert opened.case.findings[0, 20, 20] == 2
+
+
+def test_taking_a_blind_readers_labels_keeps_the_lung(session):
+    with Session(session.project, "first", blind=True).open(phantom()) as blind:
+        paint(blind)
+    with Session(session.project, "lead", adjudicating=True).open(1) as opened:
+        propose(opened)
+        lung = opened.case.anatomy.copy()
+        opened.take_labels(opened.other(blind.reading))
+    assert lung.any()
+    np.testing.assert_array_equal(opened.case.anatomy, lung)
+    np.testing.assert_array_equal(opened.case.findings, blind.case.findings)
+    assert session.cases()[0].burden is None
+
+
+def test_an_adjudicator_sees_which_cases_are_in_dispute(session):
+    for reader, seed, value in (("first", 0, 1), ("first", 1, 1), ("second", 1, 2)):
+        with Session(session.project, reader).open(phantom(seed=seed)) as opened:
+            paint(opened, value)
+            check(opened)
+    rows = Session(session.project, "lead", adjudicating=True).cases()
+    assert [row.status for row in rows] == ["approved", "in dispute"]
+
+
+def test_a_class_added_after_approval_is_reported_as_unknown_not_absent(session):
+    with session.open(phantom()) as opened:
+        propose(opened)
+        check(opened)
+    add_class(session.project, Modality.CT, "effusion")
+    with session.open(1) as opened:
+        before = case_document(opened.result()).rows[0]
+        opened.approve()
+        assert (before["effusion: lesions"], opened.result().measurements.value("effusion", "lesions")) == (None, 0)
+    assert "not been assessed for effusion" in before["notes"]
+
+
+def test_a_model_gets_a_new_class_only_with_an_example_to_learn_from(session):
+    add_class(session.project, Modality.CT, "effusion")
+    for seed in range(6):
+        with session.open(phantom(seed=seed)) as opened:
+            check(opened)
+    plan = finetune.plan(session.project, Modality.CT)
+    assert plan.classes.numbers == (1, 2)
+    assert "no example of effusion" in str(plan)
+    with session.open(only := plan.held[0].case.id) as opened:
+        paint(opened, 3)
+        check(opened)
+    plan = finetune.plan(session.project, Modality.CT)
+    assert (plan.classes.numbers, len(plan.held)) == ((1, 2, 3), 2)
+    assert only in [each.case.id for each in plan.learn]
+
+
+def test_a_tiff_in_the_screens_order_is_refused_and_one_in_the_sources_is_taken(session, tmp_path):
+    with session.open(open_scan(save(slices(4), tmp_path / "series"))) as opened:
+        case = opened.case
+        for index, plane in enumerate(some_labels(case.scan)):
+            case.propose(index, plane, plane * 0)
+        opened.result().save(ours := tmp_path / "ours.tif")
+        tifffile.imwrite(shown := tmp_path / "shown.tif", case.findings, photometric="minisblack")
+        with pytest.raises(UserError, match="as the scan is shown"):
+            labels_from(case, [shown])
+        case.apply(labels_from(case, [ours]))
+        np.testing.assert_array_equal(case.findings, some_labels(case.scan))
+
+
+def test_one_path_stands_for_a_list_of_it(session, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    save(slices(2), tmp_path / "series")
+    assert session.add("series").cases == [1]

@@ -16,7 +16,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help="files, or folders to search")
     parser.add_argument("-o", "--output", required=True, type=Path)
     formats = ("nii.gz", "seg.nrrd", "png", "tif", "dcm")
-    parser.add_argument("--format", choices=formats, help="of the labels in a folder (default: what suits each scan)")
+    parser.add_argument(
+        "--format",
+        type=lambda text: text.removeprefix("."),
+        choices=formats,
+        help="of the labels in a folder (default: what suits each scan)",
+    )
     parser.add_argument("--side-outputs", action="store_true", help="also write the four side outputs' label maps")
     parser.add_argument("--probabilities", action="store_true", help="also write each class's probability map")
     options.add_model(parser)

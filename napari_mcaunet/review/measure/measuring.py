@@ -34,9 +34,11 @@ def scope(modality: Modality, classes: ClassSet) -> str:
     return f"The model looks for {', '.join(names)}, and for nothing else (not {', '.join(others)})."
 
 
-def burden(scan: Scan, findings: LabelMap, anatomy: LabelMap) -> float:
+def burden(scan: Scan, findings: LabelMap, anatomy: LabelMap) -> float | None:
     """A quick estimate for the worklist: the findings as a percentage of the lungs, or of the retina."""
     sample = (slice(None, None, len(findings) // 50 + 1), slice(None, None, 4), slice(None, None, 4))
+    if scan.modality is Modality.CT and not anatomy[sample].any():
+        return None
     marked = findings[sample] > 0
     whole = marked | (anatomy[sample] > 0 if scan.modality is Modality.CT else scan.pixels[sample][..., 0] > 20)
     return 100 * int(marked.sum()) / max(int(whole.sum()), 1)

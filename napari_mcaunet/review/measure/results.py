@@ -1,6 +1,6 @@
 """Measurements in one form, for the panel, the reports and DICOM alike."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -46,6 +46,15 @@ class Measurements:
         self.add(finding.name, "lesions", len(sizes))
         self.add(finding.name, "largest", max(sizes, default=None), self.unit)
         self.add(finding.name, "median", float(np.median(sizes)) if sizes else None, self.unit)
+
+    def mark_unassessed(self, finding: LabelClass) -> None:
+        """A finding that nobody looked for is unknown, not absent."""
+        if self.value(finding.name, "lesions"):
+            self.notes.append(f"Not every slice was checked for {finding.name}; there may be more.")
+            return
+        self.quantities = [replace(q, value=None) if q.subject == finding.name else q for q in self.quantities]
+        self.profile.pop(finding.name, None)
+        self.notes.append(f"This case has not been assessed for {finding.name}.")
 
     def value(self, subject: str, name: str) -> float | None:
         return next((each.value for each in self.quantities if (each.subject, each.name) == (subject, name)), None)

@@ -50,7 +50,7 @@ class Autosaver:
         self.summarise: Callable[[], None] = lambda: None
         """Brings the reading's derived fields up to date, before labels are written."""
         self._pending = _Pending()
-        self._written = copy.deepcopy(reading)
+        self.written = copy.deepcopy(reading)
         self._last_sign, self._journalled = time.monotonic(), reading.seconds
         self._guard, self._writing, self._stop = threading.Lock(), threading.Lock(), threading.Event()
         case.listeners.append(self._on_event)
@@ -133,7 +133,7 @@ class Autosaver:
         if pending.slices:
             self.summarise()
         reading = copy.deepcopy(self.reading)
-        if pending == _Pending() and reading == self._written:
+        if pending == _Pending() and reading == self.written:
             return
         slices = [StoredSlice.of(self.case, index) for index in sorted(pending.slices)]
         with self.project.write() as db:
@@ -143,4 +143,4 @@ class Autosaver:
             rows = [(reading.case_id, *each) for each in pending.proposals]
             db.executemany("INSERT OR IGNORE INTO proposals VALUES (?, ?, ?, ?)", rows)
             journal.append(db, pending.entries)
-        self._written = reading
+        self.written = reading

@@ -25,6 +25,7 @@ class Status(StrEnum):
     APPROVED = "approved"
     FLAGGED = "flagged"
     UNGRADABLE = "ungradable"
+    IN_DISPUTE = "in dispute"
 
 
 class MovedScanError(UserError):
@@ -139,6 +140,6 @@ def list_cases(project: Project, reader: str = "", *, blind: bool = False, case_
     return list(map(CaseRow._make, rows))
 
 
-def set_estimates(project: Project, case_id: int, burden: float, doubt: float) -> None:
+def set_estimates(project: Project, case_id: int, burden: float | None, doubt: float) -> None:
     with project.write() as db:
         db.execute("UPDATE cases SET burden = ?, doubt = ? WHERE id = ?", (burden, doubt, case_id))

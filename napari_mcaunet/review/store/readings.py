@@ -12,6 +12,7 @@ from napari_mcaunet.imaging.classes import ClassSet
 from napari_mcaunet.imaging.scan import LabelMap, Scan
 from napari_mcaunet.review.case import Approval, Case
 from napari_mcaunet.review.edits import Threshold
+from napari_mcaunet.review.store.cases import Status
 from napari_mcaunet.review.store.planes import pack, unpack
 from napari_mcaunet.review.store.project import Project, now
 
@@ -41,6 +42,11 @@ class Reading:
     """Where the reader left off: place, window, threshold and outdated slices."""
     burden: float | None = None
     seconds: float = 0.0
+
+    @property
+    def status(self) -> str:
+        """Of a reading that holds work."""
+        return self.mark or (Status.APPROVED if self.approved else Status.IN_PROGRESS).value
 
     @property
     def threshold(self) -> Threshold:

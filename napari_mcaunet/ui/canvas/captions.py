@@ -33,11 +33,14 @@ def banner(station: "Station") -> list[tuple[str, str]]:
             else "not segmented"
         )
     reader = session.author + (", adjudicating" if session.adjudicating else ", blind" if session.blind else "")
-    work = (reading.mark.upper(), state, f"slice {index + 1} of {len(case)}" * (len(case) > 1), f"reader {reader}")
+    place = f"slice {index + 1} of {len(case)}" * (len(case) > 1) if station.view.axial else station.view.plane
+    work = (reading.mark.upper(), state, place, f"reader {reader}")
     lines = [
         (" · ".join(filter(None, scan)), "white"),
         (" · ".join(filter(None, work)), GREEN if case.is_approved(index) else ORANGE),
     ]
+    if session.adjudicating and station.current.row.readers and not reading.touched:
+        lines.append((f"Read by {station.current.row.readers}; see 'Revisions and other readers'", "white"))
     return lines + [(text, VERMILION) for text in (station.alarm, station.measuring.warning) if text]
 
 

@@ -67,7 +67,7 @@ class Glass(QWidget):
                 self._marks(painter)
                 self._orientation(painter)
                 self._scale_bar(painter, self.height() - _MARGIN - volume * _STRIP)
-            if volume:
+            if volume and station.view.axial:
                 self._strip(painter)
             self._banner(painter)
             self._text(

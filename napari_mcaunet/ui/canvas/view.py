@@ -41,6 +41,10 @@ class View:
         return sorted(self.axes) == [1, 2]
 
     @property
+    def plane(self) -> str:
+        return next((name for name, order in PLANES.items() if set(order[1:]) == set(self.axes)), "3-D")
+
+    @property
     def shows_slice(self) -> bool:
         """Whether an axial slice is on view; a longer layer lets the slider run past the scan's end."""
         return self.axial and round(self.position[0]) == self.index

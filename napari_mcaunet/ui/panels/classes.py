@@ -26,8 +26,9 @@ class ClassesSection(QWidget):
                 models.change_class(project, modality, which, name or old.name, self._colour or old.colour)
             else:
                 models.add_class(project, modality, name, self._colour)
-            self._colour = None
+            self._colour, self.form["name"].value = None, ""
             station.reload_classes()
+            station.tell(f"The classes are now: {', '.join(each.name for each in project.classes(modality).findings)}.")
             self._reset()
 
         self.form = form(station, save_class, call_button="Add or change", which={"choices": choices, "label": "class"})

@@ -12,7 +12,8 @@ from napari_mcaunet.review.case import Case
 from napari_mcaunet.review.measure.results import number_text
 from napari_mcaunet.review.store.readings import Reading, list_readings, list_revisions
 from napari_mcaunet.ui.station import Station
-from napari_mcaunet.ui.widgets import Table, button, column, grid
+from napari_mcaunet.ui.table import Table
+from napari_mcaunet.ui.widgets import button, column, grid
 
 Choice = tuple[str, Reading, int | None]
 
@@ -91,7 +92,5 @@ class HistorySection(QWidget):
         return self.list.currentRow() < 0 or self._choices[self.list.currentRow()][2] is not None
 
     def _take_labels(self, other: Case, title: str) -> None:
-        """Another reader's labels come without their approval."""
-        other.approvals = [None] * len(other)
-        self._station.case.restore(other)
+        self._station.current.take_labels(other)
         self._station.tell(f"Took the labels of {title}, to be approved by you.")

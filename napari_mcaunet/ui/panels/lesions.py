@@ -11,7 +11,8 @@ from napari_mcaunet.review.measure.measuring import NO_FINDINGS
 from napari_mcaunet.review.measure.results import number_text
 from napari_mcaunet.ui.panels.curve import Curve
 from napari_mcaunet.ui.station import Station
-from napari_mcaunet.ui.widgets import Table, column, grid, key_button, swatch, text
+from napari_mcaunet.ui.table import Table
+from napari_mcaunet.ui.widgets import column, grid, key_button, swatch, text
 
 LISTED = 500
 _EYES = {"Which eye?": "", "Right eye": "right", "Left eye": "left"}

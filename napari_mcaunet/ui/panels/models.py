@@ -6,11 +6,14 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QLabel, QListWidget, QScrollArea, QWidget
 
 from napari_mcaunet.imaging.errors import UserError
+from napari_mcaunet.review.store.cases import CaseRow
 from napari_mcaunet.ui import dialogs
 from napari_mcaunet.ui.station import Station
-from napari_mcaunet.ui.widgets import Table, as_pixmap, button, column, grid, text
+from napari_mcaunet.ui.table import Table
+from napari_mcaunet.ui.widgets import as_pixmap, button, column, grid, text
 from napari_mcaunet.workflow import models
 from napari_mcaunet.workflow.comparison import Comparison, most_changed
+from napari_mcaunet.workflow.worklist import cells
 
 
 class ModelsSection(QWidget):
@@ -74,7 +77,7 @@ class ModelsSection(QWidget):
                 if current
                 else f"Against {titles.get(comparison.active, comparison.active)}: {comparison.verdict}"
             )
-            if comparison.cases:
+            if comparison.began_as_active:
                 words += f" {comparison.began_as_active} of {comparison.cases} cases began as the older model's"
                 words += " proposal, which favours it."
         self.verdict.setText(words)
@@ -87,17 +90,19 @@ class ModelsSection(QWidget):
             ]
             for each in (comparison.scores if comparison else ())
         ]
-        self.table.show_rows([["Dice", "before", "this model", "90% interval"], *rows])
+        self.table.show_rows([["Dice", "before", "after", "90% interval"], *rows])
         self._facts.setText(model.describe(titles))
 
     def _side_by_side(self) -> None:
         station, model, comparison = self._station, self._chosen, self._comparison()
+        station.session.require_sight()
         if not (comparison and comparison.changed):
             raise UserError("There is no held-out case to show yet.")
 
-        def show(cases: list[tuple[str, list[Any]]]) -> None:
+        def show(cases: list[tuple[CaseRow, int, list[Any]]]) -> None:
             parts = []
-            for title, pictures in cases:
+            for row, index, pictures in cases:
+                title = f"{cells(row, anonymous=station.anonymous)[0]}, slice {index + 1}"
                 captions = (f"{title}: {whose}" for whose in ("before", "this model", "the reader"))
                 parts += [*map(text, captions), *(QLabel(pixmap=as_pixmap(picture)) for picture in pictures)]
             area = QScrollArea(widgetResizable=True, minimumHeight=100)
@@ -105,7 +110,7 @@ class ModelsSection(QWidget):
             area.widget().layout().setContentsMargins(4, 12, 4, 4)
             dock = station.dock("Cases that changed most", area)
             dock.setFloating(True)
-            dock.resize(3 * cases[0][1][0].shape[1] + 60, 620)
+            dock.resize(3 * cases[0][2][0].shape[1] + 60, 620)
 
         station.tasks.run(lambda: most_changed(station.session.project, model, comparison, station.device), show)
 

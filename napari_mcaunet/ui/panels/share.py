@@ -54,6 +54,8 @@ def share_tab(station: Station) -> Any:
     ) -> None:
         from napari_mcaunet.workflow.reports.reporting import SUFFIXES, report
 
+        if about == "the project":
+            station.session.require_sight()
         subject = snapshot(station) if about == "this case" else station.session.project
         comment = station.opened.reading.comment if station.opened else ""
         if typed := dialogs.choose_new_file(station.window, "Save the report", f"report{format}"):
@@ -62,12 +64,14 @@ def share_tab(station: Station) -> Any:
             write(path, lambda: report(subject, path, names=with_patient_names, comment=comment, overwrite=confirmed))
 
     def journal() -> None:
+        station.session.require_sight()
         if path := dialogs.choose_new_file(station.window, "Export the journal", "journal.csv", replace=False):
             write(path, lambda: export_journal(station.session.project, path))
 
     def data_set() -> None:
         from napari_mcaunet.workflow.nnunet import export_nnunet
 
+        station.session.require_sight()
         modality = station.learning.modality
         if path := dialogs.choose_new_file(
             station.window, "Name the data set's folder", "Dataset001_Lesions", replace=False

@@ -128,7 +128,7 @@ def _profile(result: Segmentation) -> Figure:
     axes.stackplot(
         np.arange(len(values[0])),
         values,
-        colors=[each.colour for each in result.classes.findings],
+        colors=[each.colour for each in result.classes.findings if each.name in profile],
         labels=list(profile),
     )
     axes.set_xticks([0, len(values[0]) - 1], ["top", "bottom"])

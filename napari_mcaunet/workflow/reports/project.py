@@ -18,14 +18,12 @@ from napari_mcaunet.workflow.reports.case import case_row
 from napari_mcaunet.workflow.reports.document import Document, Section
 from napari_mcaunet.workflow.results import segmentation_of, stored_case
 
-IN_DISPUTE = "in dispute"
-
 
 def project_document(project: Project, *, names: bool = False, measured: bool = False) -> Document:
     """`measured` reads every scan that a reader has worked on, for the CSV's measurements."""
     cases, readings = list_cases(project), readings_by_case(project)
     counting = {case.id: counting_reading(project, readings.get(case.id, [])) for case in cases}
-    rows = [_row(project, case, readings.get(case.id, []), counting[case.id], names, measured) for case in cases]
+    rows = [_row(project, case, counting[case.id], names, measured) for case in cases]
     statuses = Counter(row["status"] for row in rows)
     worked = [reading for own in readings.values() for reading in own if reading.touched]
     agreed = [
@@ -38,7 +36,7 @@ def project_document(project: Project, *, names: bool = False, measured: bool = 
     sections = [
         Section(
             "Progress",
-            table=[["status", "cases"], *([s, str(statuses[s])] for s in (*Status, IN_DISPUTE) if statuses[s])],
+            table=[["status", "cases"], *([s, str(statuses[s])] for s in Status if statuses[s])],
         ),
         Section("Reading time", ["Active time: pauses of over 30 seconds do not count."], _times(worked)),
         Section(
@@ -62,21 +60,17 @@ def project_document(project: Project, *, names: bool = False, measured: bool = 
     )
 
 
-def _row(
-    project: Project, case: CaseRow, own: list[Reading], reading: Reading | None, names: bool, measured: bool
-) -> dict[str, object]:
+def _row(project: Project, case: CaseRow, reading: Reading | None, names: bool, measured: bool) -> dict[str, object]:
     identity = {"patient name": case.patient_name, "patient ID": case.patient_id, "file": case.name} if names else {}
     row: dict[str, object] = {"case": case.key[:8], **identity, "modality": case.modality, "date": case.date}
     if reading is None:
-        return row | {"status": IN_DISPUTE if case.readers else Status.NEW.value, "reader": case.readers}
-    status = reading.mark or (Status.APPROVED if reading.approved else Status.IN_PROGRESS).value
-    seconds = round(sum(each.seconds for each in own), 1)
+        return row | {"status": (Status.IN_DISPUTE if case.readers else Status.NEW).value, "reader": case.readers}
     row |= {
-        "status": status,
+        "status": reading.status,
         "reader": reading.reader,
         "comment": reading.comment,
         "grade": reading.grade,
-        "seconds": seconds,
+        "seconds": round(reading.seconds, 1),
     }
     if measured and reading.mark != Status.UNGRADABLE:
         try:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from napari_mcaunet.imaging.arguments import listed
 from napari_mcaunet.imaging.atomic import atomic_path, require_new
 from napari_mcaunet.imaging.classes import STANDARD_CLASSES
 from napari_mcaunet.imaging.errors import UserError
@@ -25,7 +26,7 @@ def report(
     output: str | Path,
     *,
     case: str | None = None,
-    labels: Sequence[str | Path] = (),
+    labels: str | Path | Sequence[str | Path] = (),
     model: str | Path | None = None,
     device: str = "auto",
     names: bool = False,
@@ -41,7 +42,9 @@ def report(
         raise UserError(f"{output} must end in {', '.join(SUFFIXES)}.")
     require_new(output, overwrite=overwrite)
     if isinstance(subject, str | Path):
-        subject = Project(subject) if is_project(Path(subject)) else _of_file(Path(subject), labels, model, device)
+        subject = (
+            Project(subject) if is_project(Path(subject)) else _of_file(Path(subject), listed(labels), model, device)
+        )
     if isinstance(subject, Project) and case:
         subject, comment = _of_case(subject, case)
 

@@ -29,9 +29,12 @@ def taught_entry(project: Project, taught: Taught, split: str, most: int | None 
 
 
 def _truths(
-    project: Project, taught: Taught, most: int | None, scan: Scan, classes: ClassSet, _: Notify
+    project: Project, taught: Taught, most: int | None, scan: Scan, classes: ClassSet, notify: Notify
 ) -> Iterator[Truth]:
     chosen = set(taught.slices)
+    for finding in project.classes(scan.modality).findings:
+        if finding.number not in classes.numbers:
+            notify(f"Label {finding.name} is no class of the model, and counts as background.")
     if most is not None and len(chosen) > most:
         edited = _spread([each.index for each in lessons(project, taught.reading) if each.edited], most * 3 // 4)
         chosen = {*edited, *_spread(sorted(chosen - set(edited)), most - len(edited))}
