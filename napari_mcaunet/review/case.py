@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -36,7 +37,8 @@ class _Step:
     action: str
     changes: list[Change] = field(default_factory=list)
     approvals: dict[int, Approval] = field(default_factory=dict)
-    threshold: Threshold | None = None
+    settings: dict[str, Any] = field(default_factory=dict)
+    """The case's threshold and model, where the step changed them."""
 
 
 class Case:
@@ -53,7 +55,8 @@ class Case:
         self.proposed = np.zeros(len(self), bool)
         """Which slices have had a model's proposal."""
         self.prediction: Prediction | None = None
-        self.threshold = Threshold()
+        self.threshold, self.model = Threshold(), ""
+        """How the proposals were drawn, and the hash of their model."""
         self.listeners: list[Callable[[Event], None]] = []
         self.lock = threading.RLock()
         """Held while slices are half changed, so that another thread can copy one whole."""
@@ -97,9 +100,7 @@ class Case:
         Proposed values land only on proposed pixels of unapproved slices, whatever the edit asks for. Any other
         change withdraws its slice's approval. With `merge`, the edit joins the last step if that has the same action.
         """
-        step, applied = _Step(edit.action), []
-        if edit.threshold is not None and edit.threshold != self.threshold:
-            step.threshold, self.threshold = self.threshold, edit.threshold
+        step, applied = _Step(edit.action, settings=self._set(threshold=edit.threshold, model=edit.model)), []
         for asked in edit.changes:
             change = self._allowed(asked)
             if change.where.size:
@@ -117,19 +118,19 @@ class Case:
                 step.approvals[index], self.approvals[index] = self.approvals[index], self.classes.numbers
         return self._record(step, [], merge=False)
 
-    def propose(self, index: int, findings: LabelMap, anatomy: LabelMap) -> None:
+    def propose(self, index: int, findings: LabelMap, anatomy: LabelMap, model: str = "") -> None:
         """Take a model's answer for one slice, wherever the reader has not worked."""
         changes = [
             Change.masked(index, values != self.labels[layer][index], values, Origin.PROPOSED, layer)
             for layer, values in zip(Layer, (findings, anatomy), strict=True)
         ]
         if self.proposed[index]:
-            self.apply(Edit(NEW_PROPOSAL, changes, Threshold()), merge=True)
+            self.apply(Edit(NEW_PROPOSAL, changes, Threshold(), model), merge=True)
             return
         # The first proposal is no undo step, and undoing a stroke made before it arrived uncovers it.
         changes = [self._allowed(change) for change in changes]
         with self.lock:
-            self.proposed[index] = True
+            self.proposed[index], self.model = True, model
             for change in changes:
                 self._write(change, FIRST_PROPOSAL)
         for step in self._undo:
@@ -177,24 +178,30 @@ class Case:
             origins[change.where] = change.origins
         return inverse
 
+    def _set(self, **settings: Any) -> dict[str, Any]:
+        """Returns the old values of those that change."""
+        old = {name: getattr(self, name) for name, new in settings.items() if new not in (None, getattr(self, name))}
+        for name in old:
+            setattr(self, name, settings[name])
+        return old
+
     def _swap(self, step: _Step) -> _Step:
         with self.lock:
             inverse = _Step(step.action, [self._write(change, step.action) for change in step.changes][::-1])
-            if step.threshold is not None:
-                inverse.threshold, self.threshold = self.threshold, step.threshold
+            inverse.settings = self._set(**step.settings)
             for index, approval in step.approvals.items():
                 inverse.approvals[index], self.approvals[index] = self.approvals[index], approval
         return inverse
 
     def _record(self, step: _Step, applied: Sequence[Change], merge: bool) -> bool:
-        if not step.approvals and step.threshold is None:
+        if not (step.approvals or step.settings):
             return False
         event = Event(step.action, frozenset(step.approvals), applied)
         if merge and self._undo and not self._redo and self._undo[-1].action == step.action:
             last = self._undo[-1]
             last.changes[:0] = step.changes
             last.approvals = step.approvals | last.approvals
-            last.threshold = last.threshold or step.threshold
+            last.settings = step.settings | last.settings
         else:
             self._undo.append(step)
             self._trim()

@@ -104,3 +104,5 @@ class Edit:
     changes: Sequence[Change]
     threshold: Threshold | None = None
     """The one that the case's proposals follow from now on."""
+    model: str | None = None
+    """The hash of the model that they come from now."""

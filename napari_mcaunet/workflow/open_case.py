@@ -77,10 +77,8 @@ class OpenCase:
         """On the thread that edits the case."""
         self.case.prediction = proposal.prediction
         if proposal.planes is not None:
-            if self.reading.model != proposal.prediction.model:
-                self.reading.outdated = frozenset(np.flatnonzero(self.case.proposed).tolist())
-                self.reading.model = proposal.prediction.model
-            self.case.propose(proposal.index, *proposal.planes)
+            findings, anatomy = proposal.planes
+            self.case.propose(proposal.index, findings, anatomy, proposal.prediction.model)
             self.reading.outdated -= {proposal.index}
             self.saver.note_proposal(proposal.prediction.model, proposal.index, proposal.packed)
 

@@ -279,3 +279,13 @@ def test_one_path_stands_for_a_list_of_it(session, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     save(slices(2), tmp_path / "series")
     assert session.add("series").cases == [1]
+
+
+def test_undoing_another_models_proposal_gives_the_first_its_credit_back(session):
+    with session.open(phantom()) as opened:
+        propose(opened)
+        propose(opened, [1, 2], "new", seed=1)
+        opened.case.undo()
+        assert (opened.result().model, opened.result().gaps) == ("old", ())
+        opened.case.redo()
+        assert opened.result().model == "new"

@@ -112,7 +112,10 @@ class Autosaver:
         self.case.listeners.remove(self._on_event)
 
     def _on_event(self, event: Event) -> None:
-        self.reading.threshold = self.case.threshold
+        if self.case.model != self.reading.model:
+            renewing = event.action in (FIRST_PROPOSAL, NEW_PROPOSAL)
+            self.reading.outdated = frozenset(self.case.proposed.nonzero()[0].tolist() if renewing else ())
+        self.reading.threshold, self.reading.model = self.case.threshold, self.case.model
         if event.action not in (FIRST_PROPOSAL, NEW_PROPOSAL):
             self.reading.touched = True
             self.note_activity()

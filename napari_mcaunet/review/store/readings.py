@@ -147,7 +147,7 @@ def load_case(project: Project, reading: Reading, scan: Scan, classes: ClassSet,
             if plane.any():  # pages of zeros that are never written take no memory
                 target[stored.number] = plane
         case.approvals[stored.number], case.proposed[stored.number] = stored.approval, stored.proposed
-    case.seen[reading.seen], case.threshold = True, reading.threshold
+    case.seen[reading.seen], case.threshold, case.model = True, reading.threshold, reading.model
     return case
 
 
