@@ -37,6 +37,8 @@ class _Step:
     action: str
     changes: list[Change] = field(default_factory=list)
     approvals: dict[int, Approval] = field(default_factory=dict)
+    checked: set[int] = field(default_factory=set)
+    """The slices that were both seen and approved."""
     settings: dict[str, Any] = field(default_factory=dict)
     """The case's threshold and model, where the step changed them."""
 
@@ -92,7 +94,7 @@ class Case:
 
     def is_blank(self, index: int) -> bool:
         """Whether neither a model nor the reader has said anything about a slice."""
-        return not (self.proposed[index] or (self.seen[index] and self.is_approved(index)) or self.is_edited(index))
+        return not (self.proposed[index] or self._checked([index]) or self.is_edited(index))
 
     def apply(self, edit: Edit, *, merge: bool = False) -> bool:
         """Apply an edit as one undo step, and say whether it changed anything.
@@ -105,6 +107,7 @@ class Case:
             change = self._allowed(asked)
             if change.where.size:
                 with self.lock:
+                    step.checked |= self._checked([change.index])
                     step.changes.insert(0, self._write(change, edit.action))
                     step.approvals.setdefault(change.index, self.approvals[change.index])
                     self.approvals[change.index] = None
@@ -178,6 +181,9 @@ class Case:
             origins[change.where] = change.origins
         return inverse
 
+    def _checked(self, slices: Iterable[int]) -> set[int]:
+        return {index for index in slices if self.seen[index] and self.is_approved(index)}
+
     def _set(self, **settings: Any) -> dict[str, Any]:
         """Returns the old values of those that change."""
         old = {name: getattr(self, name) for name, new in settings.items() if new not in (None, getattr(self, name))}
@@ -187,7 +193,9 @@ class Case:
 
     def _swap(self, step: _Step) -> _Step:
         with self.lock:
-            inverse = _Step(step.action, [self._write(change, step.action) for change in step.changes][::-1])
+            inverse = _Step(step.action, checked=self._checked(step.approvals))
+            inverse.changes = [self._write(change, step.action) for change in step.changes][::-1]
+            self.seen[list(step.checked)] = True
             inverse.settings = self._set(**step.settings)
             for index, approval in step.approvals.items():
                 inverse.approvals[index], self.approvals[index] = self.approvals[index], approval
@@ -201,6 +209,7 @@ class Case:
             last = self._undo[-1]
             last.changes[:0] = step.changes
             last.approvals = step.approvals | last.approvals
+            last.checked |= step.checked
             last.settings = step.settings | last.settings
         else:
             self._undo.append(step)

@@ -15,6 +15,10 @@ class Overview:
             self._update(Event("", frozenset(range(len(case)))))
             case.listeners.append(self._update)
 
+    @property
+    def any_edited(self) -> bool:
+        return bool(self.edited.any()) if len(self._case) > 1 else self._case.is_edited(0)
+
     def _update(self, event: Event) -> None:
         for index in {change.index for change in event.changes} if event.action else event.slices:
             self.amounts[index] = np.count_nonzero(self._case.findings[index])

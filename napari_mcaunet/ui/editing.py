@@ -169,6 +169,8 @@ class Editor:
     def _set_threshold(self, threshold: Threshold, action: str) -> None:
         """The slice on view changes at once and the others follow, all as one undo step."""
         self.require_finished()
+        if self._station.current.unsegmented:
+            raise UserError("Some slices are not segmented yet; finish that first (F5).")
         case, index = self._station.case, self._station.view.index
         done = case.predicted(index).done
         self._wanted, self._merging = threshold, self._merging and action == self._action

@@ -51,15 +51,18 @@ class Navigator:
 
     def reload(self, then: Callable[[], object] | None = None) -> None:
         session = self._station.session
+        quick = session.adjudicating and not len(self.worklist)  # finding the disputes reads every label
 
         def show(rows: list[CaseRow]) -> None:
             if session is self._station.session:
                 self.worklist.set_rows(rows)
                 self._station.worklist_changed.emit()
-                if then:
+                if quick and rows:
+                    self.reload(then)
+                elif then:
                     then()
 
-        self._station.tasks.run(session.cases, show)
+        self._station.tasks.run(session.own_cases if quick else session.cases, show)
 
     def resume(self) -> None:
         """Back to the case that the reader last had open, or to the first unfinished one."""
@@ -221,11 +224,12 @@ class Navigator:
             self._last_approval = time.monotonic()
             raise UserError("You have only just approved a case. Look at this one, then approve it.")
         self._require_settled()
-        if not opened.blind and (left := len(opened.unsegmented)):
+        left, run = 0 if opened.blind else len(opened.unsegmented), self._station.run
+        if left and not (run and run.failed):
             self._station.resume_segmenting()
             raise UserError(f"{left} slices were not segmented. They are now; look at them, then approve.")
-        doubts = []
-        if self._station.session.adjudicating and opened.row.readers and not opened.reading.touched:
+        doubts = [f"The model failed on {left} slices; they hold only what you drew."] if left else []
+        if opened.overrules_unchanged:
             doubts.append(f"These labels are the model's, and will count instead of those of {opened.row.readers}.")
         if opened.unseen and not opened.case.approved:
             doubts.append(

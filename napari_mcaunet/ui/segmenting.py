@@ -22,7 +22,7 @@ class Run:
     def __init__(self, station: "Station", opened: OpenCase, model: Model | None = None) -> None:
         self._station, self.opened = station, opened
         self.model, self._wanted = opened.plan(model)
-        self.done, self.running = 0, True
+        self.done, self.running, self.failed = 0, True, False
         self.focus = opened.reading.view.get("position", [len(opened.case) // 2])[0]
         self.waiting = set(self._wanted)
         """The slices whose labels are still to come."""
@@ -73,5 +73,6 @@ class Run:
     def _failed(self, error: Exception) -> None:
         if self.running:
             self.cancel()
+            self.failed = True
             if self.opened is self._station.opened:
                 self._station.fail(error)

@@ -12,8 +12,8 @@ from napari_mcaunet.review.edits import Layer
 from napari_mcaunet.review.measure.measuring import burden
 from napari_mcaunet.review.overview import Overview
 from napari_mcaunet.review.store.autosave import Autosaver, lock_reading
-from napari_mcaunet.review.store.cases import CaseRow, NewCase, add_cases, list_cases
-from napari_mcaunet.review.store.project import Project
+from napari_mcaunet.review.store.cases import ADJUDICATED, CaseRow, NewCase, add_cases, list_cases
+from napari_mcaunet.review.store.project import Project, is_project
 from napari_mcaunet.review.store.readings import Reading, get_reading, load_case
 from napari_mcaunet.workflow.models import Model, active_model, find_model, joined_classes
 from napari_mcaunet.workflow.proposing import Proposal, estimate, propose
@@ -94,6 +94,12 @@ class OpenCase:
             estimate(self.project, self.row.id, scan, prediction)
 
     @property
+    def overrules_unchanged(self) -> bool:
+        """Whether an adjudicator's approval would put a bare proposal in the place of the readers' labels."""
+        others = self.reading.reader == ADJUDICATED and self.row.readers not in ("", ADJUDICATED)
+        return others and not (self.case.approved or self.overview.any_edited)
+
+    @property
     def unseen(self) -> int:
         return int(np.count_nonzero(~self.case.seen))
 
@@ -132,7 +138,7 @@ class OpenCase:
         classes = joined_classes(project, scan.modality, self.case.classes, "this case") if rows else self.case.classes
         number = next((row.id for row in rows if row.key == scan.key), None) or _add_case(project, scan)
         there = get_reading(project, number, reader)
-        renamed = there == self.saver.written and not self.project.folder.exists()
+        renamed = there == self.saver.written and not is_project(self.project.folder)
         if (there.touched or there.mark or there.comment) and not renamed:
             raise UserError(f"{project.folder} holds other work of yours on this case; choose an empty folder.")
         project.set_setting(f"classes/{scan.modality}", classes.to_dict())

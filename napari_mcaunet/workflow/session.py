@@ -48,7 +48,11 @@ class Session:
         self.reader = ADJUDICATED if adjudicating else self.author
 
     def cases(self) -> list[CaseRow]:
-        return list(map(self._as_seen, list_cases(self.project, self.reader, blind=self.blind)))
+        return list(map(self._as_seen, self.own_cases()))
+
+    def own_cases(self) -> list[CaseRow]:
+        """With the status of this reader's own work, which is quick even for an adjudicator."""
+        return list_cases(self.project, self.reader, blind=self.blind)
 
     def row(self, case_id: int) -> CaseRow:
         (row,) = list_cases(self.project, self.reader, blind=self.blind, case_id=case_id)
@@ -75,7 +79,7 @@ class Session:
         """Add the scans in files and folders, without copying them. One that has moved finds its labels again."""
         listing = find_scans(listed(paths))
         added = Added(problems=[*listing.failed, *listing.skipped])
-        known = {row.key for row in self.cases()} if known_only else None
+        known = {row.key for row in self.own_cases()} if known_only else None
         for start in range(0, len(listing.scans), _AT_ONCE):
             cases = []
             for number, found in enumerate(listing.scans[start : start + _AT_ONCE], start):

@@ -3,6 +3,7 @@
 import shutil
 import time
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -84,6 +85,8 @@ def train(
     if chosen.architecture != "mca-unet":
         raise UserError(f"Only 'mca-unet' makes a model that can be used; 'reproduce' trains '{chosen.architecture}'.")
     card = new_card(output.stem, scan.modality, chosen, start, _project_classes(sets, entries, scan.modality, start))
+    data = [f"{len(entries)} cases"]  # a folder's name may be a patient's
+    card = replace(card, training=card.training | {"data": data})
     from mcaunet_training.run import Run, train_to_file
 
     train_to_file(entries, Run(card, chosen, start, notify=notify, report=report, began=began), output, device)
@@ -95,6 +98,8 @@ def _project_classes(
 ) -> ClassSet | None:
     if (project := next((Project(data.path) for data in sets if is_project(Path(data.path))), None)) is None:
         return None
+    if len(sets) > 1:  # another set may hold the examples
+        return project.classes(modality)
     patients = {entry.patient for entry in entries}
     cases = [each for each in taught_cases(project, modality)[0] if each.case.patient in patients]
     return learnable_classes(project, modality, read_card(parent or modality.value).classes, cases)

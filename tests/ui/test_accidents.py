@@ -9,9 +9,10 @@ from qtpy.QtWidgets import QMenu
 
 from benchmarks.driver import spin, wait
 from mcaunet_resources import CT_SAMPLE, FUNDUS_SAMPLE
+from napari_mcaunet.imaging.errors import UserError
 from napari_mcaunet.imaging.reading import open_scan
 from napari_mcaunet.review.tools.brush import dab
-from napari_mcaunet.ui import dialogs, navigation
+from napari_mcaunet.ui import dialogs, navigation, segmenting
 from napari_mcaunet.ui.keys import COMMANDS
 from napari_mcaunet.workflow.session import Session
 from tests.scans import photograph, save, slices
@@ -110,6 +111,21 @@ def test_an_adjudicator_is_asked_before_a_proposal_replaces_a_readers_work(start
     questions = []
     monkeypatch.setattr(dialogs, "confirm", lambda parent, question, yes: questions.append(question))
     driver = start(adjudicating=True)
+    driver.station.case.apply(dab(driver.station.case, (0, 9, 9), 3, 1))
+    driver.key("Ctrl+Z")
     driver.key("Ctrl+Return")
     assert questions == ["These labels are the model's, and will count instead of those of first."]
     assert not driver.station.case.approved
+
+
+def test_a_case_on_which_the_model_fails_can_still_be_approved(start, monkeypatch):
+    def fail(*args, **options):
+        raise UserError("Out of memory.")
+
+    questions = []
+    monkeypatch.setattr(segmenting, "propose", fail)
+    monkeypatch.setattr(dialogs, "confirm", lambda parent, question, yes: not questions.append(question))
+    driver = start(CT_SAMPLE)
+    driver.key("Ctrl+Return")
+    assert "The model failed on 1 slices" in questions[0]
+    assert driver.station.case.approved

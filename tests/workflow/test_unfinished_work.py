@@ -289,3 +289,25 @@ def test_undoing_another_models_proposal_gives_the_first_its_credit_back(session
         assert (opened.result().model, opened.result().gaps) == ("old", ())
         opened.case.redo()
         assert opened.result().model == "new"
+
+
+def test_a_slice_that_was_approved_never_takes_a_later_models_proposal_unasked(session):
+    with session.open(phantom()) as opened:
+        propose(opened)
+        check(opened, [0])
+        propose(opened, [1, 2], "new", seed=1)
+        check(opened)
+        paint(opened)
+        opened.case.apply(dab(opened.case, (3, 9, 9), 3, 1))
+    with session.open(1) as opened:
+        assert not opened.plan()[1]
+
+
+def test_undoing_a_restore_brings_back_a_checked_case_as_checked(session):
+    with session.open(phantom()) as opened:
+        empty = opened.other(opened.reading)
+        propose(opened)
+        check(opened)
+        opened.case.restore(empty)
+        opened.case.undo()
+    assert [each.whole for each in taught_cases(session.project)[0]] == [4]

@@ -39,7 +39,7 @@ def banner(station: "Station") -> list[tuple[str, str]]:
         (" · ".join(filter(None, scan)), "white"),
         (" · ".join(filter(None, work)), GREEN if case.is_approved(index) else ORANGE),
     ]
-    if session.adjudicating and station.current.row.readers and not reading.touched:
+    if station.current.overrules_unchanged:
         lines.append((f"Read by {station.current.row.readers}; see 'Revisions and other readers'", "white"))
     return lines + [(text, VERMILION) for text in (station.alarm, station.measuring.warning) if text]
 

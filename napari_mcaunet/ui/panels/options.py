@@ -84,6 +84,7 @@ class SensitivitySection(QWidget):
         )
         station.case_changed.connect(self._build)
         station.view_changed.connect(self._show)
+        station.edited.connect(self._show)
         self._build()
 
     def _build(self) -> None:

@@ -83,11 +83,9 @@ def _of_file(path: Path, labels: Sequence[str | Path], model: str | Path | None,
 
 
 def _of_case(project: Project, case: str) -> tuple[Segmentation, str]:
-    rows = [
-        row
-        for row in list_cases(project)
-        if case in (row.name, row.patient_id, row.patient_name, cells(row)[0], cells(row, anonymous=True)[0])
-        or (len(case) >= 6 and row.key.startswith(case))
+    known = list_cases(project)
+    rows = [row for row in known if row.name == case or (len(case) >= 6 and row.key.startswith(case))] or [
+        row for row in known if case in (row.patient_id, row.patient_name, cells(row)[0], cells(row, anonymous=True)[0])
     ]
     if len(rows) != 1:
         raise UserError(
