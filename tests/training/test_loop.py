@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from safetensors.torch import load_file
 from sklearn import metrics
 
-from mcaunet_training.adapt import redefined, with_classes
+from mcaunet_training.adapt import redefined, with_classes, with_mistakes
 from mcaunet_training.augment import Batch, Crop, make_batch
 from mcaunet_training.datasets.opening import gather
 from mcaunet_training.examples import Example
@@ -25,9 +25,10 @@ from mcaunet_training.metrics import Tally
 from mcaunet_training.paper.variants import VARIANTS, build_network
 from mcaunet_training.planning import new_card
 from mcaunet_training.recipe import Augment, Data, Recipe, load_recipe
-from mcaunet_training.run import Run, prepare_examples
+from mcaunet_training.run import Run, prepare_examples, train_to_file
 from napari_mcaunet.cli.main import main
 from napari_mcaunet.imaging.classes import LabelClass, Modality
+from napari_mcaunet.imaging.errors import UserError
 from napari_mcaunet.model.card import model_path, read_card
 from napari_mcaunet.model.weights import load_model
 
@@ -223,3 +224,13 @@ import mcaunet_training.run
 assert not {"napari", "openvino", "qtpy"} & set(sys.modules)
 """
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_mistakes_become_places_to_crop_and_need_a_model_to_make_them(entries, tmp_path):
+    network, card = load_model("ct")
+    (example,) = prepare_examples(entries[:1], Run(card, SMALL), torch.device("cpu"))
+    healthy = with_mistakes(network, replace(example, target=0 * example.target, spots=()))
+    rows, columns = np.concatenate(healthy.spots).T
+    assert (example.target[:-1].amax(0)[rows, columns] > 0).float().mean() > 0.5
+    with pytest.raises(UserError, match="name the model to start from"):
+        train_to_file(entries, Run(card, SMALL.changed(mine=True)), tmp_path / "model.safetensors")

@@ -80,6 +80,7 @@ def train(examples: Sequence[Example], run: Run) -> tuple[nn.Module, Card]:
     )
     tuning = adapt.Tuning(network, run.parent, run.card, recipe, training, validation) if run.parent else None
     if recipe.mine:
+        run.notify(f"Looking for the model's mistakes in {len(training)} images, before training starts.")
         training = [adapt.with_mistakes(network, each) for each in training]
     trainer = Trainer(
         network, training, tuning.recipe if tuning else recipe, validation, tuning.rehearsal if tuning else None
