@@ -82,11 +82,15 @@ class Measuring(QObject):
             return
         case, reading, self._busy = opened.case, opened.reading, True
 
+        def work() -> Measurements:
+            result = measure(case.scan, case.findings, case.anatomy, case.classes, reading.eye, reading.fovea)
+            result.notes[:0] = gaps(case, reading)
+            return result
+
         def show(result: Measurements) -> None:
             self._busy = False
             if self._station.opened is opened:
                 self.result = result
-                result.notes[:0] = gaps(case, reading)
                 self._note_lungs(NO_LUNG not in result.notes or not case.proposed.all())
                 self.changed.emit()
 
@@ -94,8 +98,4 @@ class Measuring(QObject):
             self._busy = False
             self._station.fail(error)
 
-        self._station.tasks.run(
-            lambda: measure(case.scan, case.findings, case.anatomy, case.classes, reading.eye, reading.fovea),
-            show,
-            failed,
-        )
+        self._station.tasks.run(work, show, failed)

@@ -10,7 +10,7 @@ from napari_mcaunet.imaging.discovery import find_scans
 from napari_mcaunet.imaging.errors import UserError
 from napari_mcaunet.imaging.reading import read_scan
 from napari_mcaunet.imaging.scan import Scan
-from napari_mcaunet.review.store.cases import CaseRow, Status
+from napari_mcaunet.review.store.cases import CaseRow, work_status
 from napari_mcaunet.ui import dialogs
 from napari_mcaunet.ui.segmenting import Run
 from napari_mcaunet.workflow.open_case import OpenCase
@@ -160,7 +160,7 @@ class Navigator:
 
     def _follow_status(self) -> None:
         opened = self._station.current
-        status = opened.reading.mark or (Status.APPROVED if opened.case.approved else Status.IN_PROGRESS)
+        status = work_status(opened.reading.mark, approved=opened.case.approved)  # the reading's own flag lags
         if self.worklist.set_status(opened.row.id, status):
             self.note_current()
 

@@ -7,7 +7,7 @@ from filelock import FileLock
 
 from napari_mcaunet.imaging.errors import UserError
 from napari_mcaunet.imaging.scan import Scan
-from napari_mcaunet.review.case import Case
+from napari_mcaunet.review.case import FIRST_PROPOSAL, NEW_PROPOSAL, Case, Event
 from napari_mcaunet.review.edits import Layer
 from napari_mcaunet.review.measure.measuring import burden
 from napari_mcaunet.review.overview import Overview
@@ -36,6 +36,7 @@ class OpenCase:
             self._lock.release()
             raise
         self.overview = Overview(self.case)
+        self.case.listeners.append(self._follow_proposals)  # before the saver's, whose journal names the model
         self._attach(author)
         if hidden and self.reading.model:
             self.reading.model, self.reading.outdated = "", frozenset()
@@ -44,6 +45,15 @@ class OpenCase:
     def _attach(self, author: str) -> None:
         self.saver = Autosaver(self.project, self.case, self.reading, author)
         self.saver.summarise = self._summarise
+
+    def _follow_proposals(self, event: Event) -> None:
+        """Keep the reading's model, threshold and outdated slices those of the case."""
+        case, reading = self.case, self.reading
+        if case.model != reading.model:
+            renewing = event.action in (FIRST_PROPOSAL, NEW_PROPOSAL)
+            reading.outdated = frozenset(np.flatnonzero(case.proposed).tolist() if renewing else ())
+        reading.outdated = self._unapproved(reading.outdated)
+        reading.threshold, reading.model = case.threshold, case.model
 
     def _summarise(self) -> None:
         self.reading.burden = burden(self.case.scan, self.case.findings, self.case.anatomy)

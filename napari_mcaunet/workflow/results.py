@@ -59,11 +59,10 @@ def _unassessed(case: Case, card: Card | None) -> frozenset[int]:
 
 def gaps(case: Case, reading: Reading) -> tuple[str, ...]:
     blank = [case.is_blank(index) for index in range(len(case))]
-    outdated = sum(not case.is_approved(index) for index in reading.outdated)
     unseen = np.count_nonzero(~case.seen & ~np.array(blank)) if case.approved else 0
     notes = (
         (sum(blank), "were neither segmented nor read, so the measurements leave them out."),
-        (outdated, "still hold the proposals of an earlier model."),
+        (len(reading.outdated), "still hold the proposals of an earlier model."),
         (unseen, "were approved without being viewed."),
     )
     return tuple(f"Incomplete: {count} of {len(case)} slices {text}" for count, text in notes if count)

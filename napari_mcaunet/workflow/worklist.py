@@ -39,7 +39,7 @@ class Worklist:
         row = self._rows.get(case_id)
         if row is None or row.status == status:
             return False
-        self.update(row._replace(status=str(status)))
+        self.update(row._replace(status=status))
         return True
 
     def arrange(self, first: list[int]) -> None:

@@ -112,11 +112,6 @@ class Autosaver:
         self.case.listeners.remove(self._on_event)
 
     def _on_event(self, event: Event) -> None:
-        if self.case.model != self.reading.model:
-            renewing = event.action in (FIRST_PROPOSAL, NEW_PROPOSAL)
-            self.reading.outdated = frozenset(self.case.proposed.nonzero()[0].tolist() if renewing else ())
-        self.reading.outdated = frozenset(index for index in self.reading.outdated if not self.case.is_approved(index))
-        self.reading.threshold, self.reading.model = self.case.threshold, self.case.model
         if event.action not in (FIRST_PROPOSAL, NEW_PROPOSAL):
             self.reading.touched = True
             self.note_activity()

@@ -28,6 +28,11 @@ class Status(StrEnum):
     IN_DISPUTE = "in dispute"
 
 
+def work_status(mark: str, *, approved: bool) -> str:
+    """Of a reading that holds work."""
+    return mark or (Status.APPROVED if approved else Status.IN_PROGRESS).value
+
+
 class MovedScanError(UserError):
     """A case's files are not where they were."""
 

@@ -12,7 +12,7 @@ from napari_mcaunet.imaging.classes import ClassSet
 from napari_mcaunet.imaging.scan import LabelMap, Scan
 from napari_mcaunet.review.case import Approval, Case
 from napari_mcaunet.review.edits import Threshold
-from napari_mcaunet.review.store.cases import Status
+from napari_mcaunet.review.store.cases import work_status
 from napari_mcaunet.review.store.planes import pack, unpack
 from napari_mcaunet.review.store.project import Project, now
 
@@ -45,8 +45,7 @@ class Reading:
 
     @property
     def status(self) -> str:
-        """Of a reading that holds work."""
-        return self.mark or (Status.APPROVED if self.approved else Status.IN_PROGRESS).value
+        return work_status(self.mark, approved=self.approved)
 
     @property
     def threshold(self) -> Threshold:

@@ -143,7 +143,7 @@ class CaseLayers:
         if layer.data is not data:
             resized, layer.data = layer.data.shape != data.shape, data
             if resized:
-                layer.scale = layer.scale
+                layer.scale = layer.scale  # as in `show`, so that napari measures it again
         layer.editable = False
         if visible and not layer.visible:
             layer.visible = True

@@ -70,7 +70,7 @@ class Experiment:
     def _fingerprint(self) -> str:
         """Of the data's names and contents, so that it holds when the data move to another machine."""
         digest, sets = hashlib.sha256(), [Data(path=str(self.dataset)), *self._extra]
-        gather(sets, training=False)
+        gather(sets, training=False)  # a folder that is no data set is refused before it is all read
         for root in (Path(data.path).resolve() for data in sets):
             for path in sorted(root.rglob("[!.]*")):
                 if path.is_file() and not path.is_relative_to(self.folder.resolve()):
